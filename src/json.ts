@@ -1,0 +1,24 @@
+export type JsonObject = { [key: string]: unknown };
+
+export type JsonSchema = JsonObject;
+
+/** Deeper values are refused, because `JSON.stringify` and most schema checks recurse. */
+export const MAX_DEPTH = 128;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function nestsDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (depth === 0) return true;
+  const members = Array.isArray(value) ? value : Object.values(value);
+  for (const member of members) if (nestsDeeperThan(member, depth - 1)) return true;
+  return false;
+}
+
+/** The value as it will come back from the store. */
+export function asStored<T>(value: T): T {
+  const text = JSON.stringify(value);
+  return text === undefined ? text : JSON.parse(text);
+}

@@ -1,0 +1,65 @@
+import type { NativeData, StopReason, ToolResult, ValidTurn } from "../history/transcript.ts";
+import type { JsonSchema } from "../json.ts";
+
+/** A tool as its author described it. The name, description and schema may all be illegal for a provider. */
+export interface ToolSpec {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters?: JsonSchema | undefined;
+}
+
+export interface ModelRequest {
+  /** The system prompt. May be blank. */
+  instructions: string;
+  turns: readonly ValidTurn[];
+  /** Names are unique. The turns may call tools that are not listed. */
+  tools: readonly ToolSpec[];
+  /** A tool that the model should be made to call. A model that cannot be forced ignores this. */
+  forceTool?: string | undefined;
+  /** User-side text that changes between requests. It goes last, after any cache point. */
+  pageContext?: string | undefined;
+}
+
+/** `block` tells the parts of one answer apart. Parts are ordered by their first delta. */
+export type ModelDelta =
+  | { type: "text"; block: number | string; text: string; native?: NativeData }
+  | { type: "reasoning"; block: number | string; text: string; native?: NativeData }
+  | { type: "call"; block: number | string; nativeId: string; name: string; runByProvider?: boolean }
+  | { type: "args"; block: number | string; text: string; native?: NativeData }
+  /** The result of a call that the provider ran itself. `block` is the call's. */
+  | { type: "result"; block: number | string; result: ToolResult; native?: NativeData };
+
+/** Counted as AG-UI does: the cache counts are parts of `inputTokens`. A count that was not reported is absent. */
+export interface Usage {
+  inputTokens?: number;
+  outputTokens?: number;
+  reasoningTokens?: number;
+  cachedInputTokens?: number;
+  cacheWriteInputTokens?: number;
+}
+
+export interface ModelFinish {
+  stopReason: StopReason;
+  usage?: Usage;
+  /** For the server's log, such as an attachment that was left out. */
+  warnings?: string[];
+}
+
+export interface Model {
+  /** Lower case, such as `bedrock` or `openai`. */
+  readonly provider: string;
+  readonly id: string;
+
+  /**
+   * Streams one answer into `onDelta`, and resolves only if the provider said that the answer is whole.
+   *
+   * - It repairs whatever its provider would refuse, without changing `request`. Deltas use the request's tool names.
+   * - A delta's text may be empty. Its `native` is merged into the part's, key by key, and comes back in later
+   *   requests on a turn whose `origin` names this provider and model.
+   * - It rejects with a `TurnbridgeError`: `context_overflow` if the request is too long, and `retryable` where
+   *   the same request may succeed. The loop does the retrying.
+   * - It rejects soon after `signal` aborts, or with what `onDelta` throws.
+   * - Once it has settled, however that came about, its stream is closed and `onDelta` is not called again.
+   */
+  generate(request: ModelRequest, onDelta: (delta: ModelDelta) => void, signal: AbortSignal): Promise<ModelFinish>;
+}
