@@ -48,6 +48,8 @@ export interface Call {
   shownArgs?: string;
   /** The model's arguments were not a JSON object, so `input` is a stand-in. */
   malformed?: true;
+  /** A person replaced the model's arguments when approving the call. */
+  edited?: true;
   /** Who runs the call, if not this server. */
   runBy?: "frontend" | "provider";
   result?: ToolResult;
@@ -110,4 +112,8 @@ export function callsOf(turn: AssistantTurn): Call[] {
 
 export function isOwedCall(part: AssistantPart): part is Call {
   return part.type === "call" && part.runBy !== "provider";
+}
+
+export function isBlank(part: Content | AssistantPart): boolean {
+  return part.type === "text" && part.text.trim() === "";
 }

@@ -1,0 +1,160 @@
+import { Pairing } from "./pairing.ts";
+import type { ReportRepair } from "./repair.ts";
+import { type MessageOf, type ReplayedMessage, readContent, readResult } from "./replayed.ts";
+import { type AssistantTurn, type Call, isBlank, type Turn, textOf, textPart } from "./transcript.ts";
+
+/** What the server recorded, which overrides whatever a client replays of it. */
+export interface Recorded {
+  /** The turn that has this message id or holds a call with this id. `parent` is set on a sub-agent's turn. */
+  turn(id: string): { turn: AssistantTurn; parent?: unknown } | undefined;
+  call(id: string): { call: Call } | undefined;
+}
+
+const NOTHING_RECORDED: Recorded = { turn: () => undefined, call: () => undefined };
+
+/** Reads replayed messages into turns, in one pass. Recorded turns are used as they are, not copied. */
+export function readHistory(
+  messages: readonly ReplayedMessage[],
+  report: ReportRepair,
+  recorded = NOTHING_RECORDED,
+): Turn[] {
+  const reader = new HistoryReader(report, recorded);
+  const isRepeat = repeatDetector();
+  for (const message of messages) {
+    if (message.role === "activity" || message.role === "reasoning") continue;
+    if (isRepeat(message)) report("duplicate_message", message.id);
+    else reader.read(message);
+  }
+  return reader.finish();
+}
+
+class HistoryReader {
+  readonly #turns: Turn[] = [];
+  readonly #placed = new Set<AssistantTurn>();
+  readonly #subagentCalls = new Set<string>();
+  readonly #pairing: Pairing;
+  readonly #report: ReportRepair;
+  readonly #recorded: Recorded;
+  /** The last turn, for as long as the next assistant message would be more of it. */
+  #open: AssistantTurn | undefined;
+
+  constructor(report: ReportRepair, recorded: Recorded) {
+    this.#pairing = new Pairing(report);
+    this.#report = report;
+    this.#recorded = recorded;
+  }
+
+  read(message: ReplayedMessage): void {
+    if (message.subagentRunId) this.#skipSubagent(message);
+    else if (message.role === "assistant") this.#readAssistant(message);
+    else if (message.role === "tool") this.#readResult(message);
+    else if (message.role === "user") this.#readUser(message);
+    else if (message.role === "system" || message.role === "developer") this.#readUser(message);
+  }
+
+  finish(): Turn[] {
+    this.#pairing.settleEarlyResults();
+    return this.#turns;
+  }
+
+  /** A browser's answer to a sub-agent's call comes back untagged, so the call's id has to be remembered. */
+  #skipSubagent(message: ReplayedMessage): void {
+    if (message.role === "assistant") for (const { id } of message.toolCalls ?? []) this.#subagentCalls.add(id);
+  }
+
+  #readUser({ id, role, content }: MessageOf<"user" | "system" | "developer">): void {
+    const given = readContent(content);
+    const parts = given.filter((part) => !isBlank(part));
+    if (parts.length < Math.max(given.length, 1)) this.#report("blank_text", id);
+    if (parts.length === 0) return;
+    if (role !== "user") {
+      this.#report("role_relabelled", id);
+      parts.unshift(textPart(`[The client application sent this as a ${role} message.]`));
+    }
+    this.#turns.push({ role: "user", id, parts });
+    this.#open = undefined;
+  }
+
+  #readAssistant(message: MessageOf<"assistant">): void {
+    const own = this.#recorded.turn(message.id);
+    if (own?.parent) return;
+    let text = message.content ?? "";
+    if (own && !isEditedAnswer(own.turn, text)) text = this.#place(own.turn, text);
+    const unrecorded = (message.toolCalls ?? []).filter(({ id }) => {
+      const holder = this.#recorded.turn(id);
+      if (holder && !holder.parent && !this.#placed.has(holder.turn)) text = this.#place(holder.turn, text);
+      return !holder;
+    });
+    if (text !== "" && text.trim() === "") this.#report("blank_text", message.id);
+    if (text.trim() === "" && unrecorded.length === 0) return;
+
+    const turn = this.#open ?? { role: "assistant", id: message.id, parts: [] };
+    if (text.trim() !== "") addText(turn, text, message.id);
+    for (const call of unrecorded) this.#pairing.addCall(call, message.id, turn);
+    if (turn === this.#open) this.#report("split_turn_joined", message.id);
+    else if (turn.parts.length > 0) this.#turns.push((this.#open = turn));
+  }
+
+  /** Puts a recorded turn where it is first referred to, and returns what `text` says beyond it. */
+  #place(turn: AssistantTurn, text: string): string {
+    const said = textOf(turn.parts);
+    if (!this.#placed.has(turn)) {
+      // A client that splits a turn may give its text a new id.
+      const [only, ...more] = this.#open?.parts ?? [];
+      if (only?.type === "text" && only.text === said && more.length === 0) this.#turns.pop();
+      this.#placed.add(turn);
+      this.#turns.push(turn);
+      this.#open = undefined;
+    }
+    return text.startsWith(said) ? text.slice(said.length) : "";
+  }
+
+  #readResult(message: MessageOf<"tool">): void {
+    const { toolCallId } = message;
+    const holder = this.#recorded.turn(toolCallId);
+    if (holder?.parent) return;
+    if (holder) {
+      this.#place(holder.turn, "");
+      const result = this.#recorded.call(toolCallId)?.call.result;
+      const differs = result && textOf(result.content) !== textOf(readResult(message).content);
+      if (differs) this.#report("result_restored", toolCallId);
+    } else if (!this.#subagentCalls.delete(toolCallId)) {
+      const turn = this.#pairing.addResult(toolCallId, readResult(message));
+      if (turn === undefined) return;
+      if (turn === this.#open) this.#open = undefined;
+      if (turn !== this.#turns.at(-1)) this.#report("result_moved", toolCallId);
+    }
+  }
+}
+
+/** An answer without calls holds nothing that needs protecting, so the client may edit it. */
+function isEditedAnswer(turn: AssistantTurn, text: string): boolean {
+  const said = textOf(turn.parts);
+  return !said.startsWith(text) && !text.startsWith(said) && !turn.parts.some((part) => part.type === "call");
+}
+
+/** Text goes before the turn's calls. A later copy of the turn's own message replaces the start that it repeats. */
+function addText(turn: AssistantTurn, text: string, messageId: string): void {
+  const [first] = turn.parts;
+  if (first?.type !== "text") turn.parts.unshift(textPart(text));
+  else if (messageId === turn.id && text.startsWith(first.text)) first.text = text;
+  else first.text += `\n\n${text}`;
+}
+
+/** A repeat has both the id and the substance of an earlier message. Only ids that collide are looked into. */
+function repeatDetector(): (message: ReplayedMessage) => boolean {
+  const firstById = new Map<string, ReplayedMessage | "compared">();
+  const substances = new Set<string>();
+  return (message) => {
+    const first = firstById.get(message.id);
+    if (message.id !== "") firstById.set(message.id, first ? "compared" : message);
+    if (!first) return false;
+    if (first !== "compared") substances.add(substanceOf(first));
+    return substances.size === substances.add(substanceOf(message)).size;
+  };
+}
+
+function substanceOf(message: ReplayedMessage): string {
+  const { id, role, content, toolCalls, toolCallId, error } = message as Record<string, unknown>;
+  return JSON.stringify([id, role, content, toolCalls, toolCallId, error]);
+}

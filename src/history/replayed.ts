@@ -1,0 +1,96 @@
+/** AG-UI messages as real clients replay them, and how their pieces become the transcript's. */
+import { isObject, type JsonObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
+import { type Content, isBlank, type MediaPart, type ToolResult, textPart } from "./transcript.ts";
+
+type Absent = null | undefined;
+
+export type ReplayedPart =
+  | { type: "text"; text: string }
+  | {
+      type: MediaPart["type"];
+      source: {
+        type: MediaPart["source"]["type"];
+        value: string;
+        mimeType?: string | Absent;
+        provider?: string | Absent;
+      };
+      metadata?: unknown;
+    }
+  /** How clients before AG-UI 1.0 attach a file. */
+  | {
+      type: "binary";
+      mimeType: string;
+      id?: string | Absent;
+      url?: string | Absent;
+      data?: string | Absent;
+      filename?: string | Absent;
+    };
+
+export interface ReplayedCall {
+  id: string;
+  function: { name: string; arguments?: string | Absent };
+}
+
+type ReplayedContent = string | readonly ReplayedPart[] | Absent;
+
+export type ReplayedMessage = { id: string; subagentRunId?: string | Absent } & (
+  | { role: "user" | "system" | "developer"; content?: ReplayedContent }
+  | { role: "assistant"; content?: string | Absent; toolCalls?: readonly ReplayedCall[] | Absent }
+  | { role: "tool"; toolCallId: string; content?: ReplayedContent; error?: string | Absent }
+  | { role: "activity" | "reasoning" }
+);
+
+export type MessageOf<Role extends ReplayedMessage["role"]> = ReplayedMessage & { role: Role };
+
+export function readContent(content: ReplayedContent): Content[] {
+  if (typeof content === "string") return [textPart(content)];
+  if (!content) return [];
+  // Some clients send each attachment twice: as a 1.0 part, and as a binary part for older servers.
+  const modern = new Set(content.flatMap((part) => ("source" in part ? [part.source.value] : [])));
+  return content.flatMap((part): Content[] => {
+    if (part.type === "text") return [textPart(part.text)];
+    if (part.type !== "binary") return [readMedia(part)];
+    const media = readBinary(part);
+    return modern.has(media.source.value) ? [] : [media];
+  });
+}
+
+function readMedia({ type, source, metadata }: Extract<ReplayedPart, { source: object }>): MediaPart {
+  const { mimeType, provider } = source;
+  const filename = isObject(metadata) ? (metadata.filename ?? metadata.name ?? metadata.title) : undefined;
+  return {
+    type,
+    source: { type: source.type, value: source.value, ...(mimeType && { mimeType }), ...(provider && { provider }) },
+    ...(typeof filename === "string" && { filename }),
+  };
+}
+
+function readBinary({ mimeType, data, url, id, filename }: ReplayedPart & { type: "binary" }): MediaPart {
+  const type = (["image", "video", "audio"] as const).find((kind) => mimeType.startsWith(kind)) ?? "document";
+  const source = { type: data ? "data" : url ? "url" : "file", value: data || url || id || "", mimeType } as const;
+  return readMedia({ type, source, metadata: { filename } });
+}
+
+export function readResult({ content, error }: MessageOf<"tool">): ToolResult {
+  const parts = readContent(content).filter((part) => !isBlank(part));
+  if (!error) return { content: parts };
+  const saysWhy = parts.some((part) => part.type === "text" && part.text.includes(error));
+  return { content: saysWhy ? parts : [...parts, textPart(error)], isError: true };
+}
+
+/** Of two answers to one call the first stands, unless it is a failure or says nothing and the second does better. */
+export function supersedes(later: ToolResult, earlier: ToolResult): boolean {
+  const worth = ({ content, isError }: ToolResult) => (content.length === 0 ? 0 : isError ? 1 : 2);
+  return worth(later) > worth(earlier);
+}
+
+/** Returns undefined unless the text is a JSON object. No text at all means no arguments. */
+export function parseArguments(text: string): JsonObject | undefined {
+  if (text.trim() === "") return {};
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) && !nestsDeeperThan(value, MAX_DEPTH) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,71 @@
+import type { ReportRepair } from "./repair.ts";
+import {
+  type AnsweredCall,
+  type AssistantTurn,
+  type Call,
+  type Content,
+  errorResult,
+  isBlank,
+  isOwedCall,
+  type Turn,
+  textPart,
+  type ValidTurn,
+} from "./transcript.ts";
+
+const NO_RESULT = "No result came back for this call. It may or may not have taken effect.";
+const EDITED = "[The user changed this call's arguments before approving it. It ran with the ones shown.]";
+
+/** Makes turns fit for one model request, without changing them: a late result can still replace a missing one. */
+export function seal(turns: readonly Turn[], report: ReportRepair = () => {}): ValidTurn[] {
+  const sealed: ValidTurn[] = [];
+
+  const addUser = (id: string, parts: readonly Content[]) => {
+    const said = parts.filter((part) => !isBlank(part));
+    const last = sealed.at(-1);
+    if (last?.role === "user") for (const part of said) last.parts.push(part);
+    else if (said.length > 0) sealed.push({ role: "user", id, parts: said });
+  };
+  /** The model may speak only after the user has, or after results. */
+  const giveModelTheFloor = () => {
+    const last = sealed.at(-1);
+    if (last?.role === "user" || last?.parts.some(isOwedCall)) return;
+    const id = last ? `after-${last.id}` : "opening";
+    report("user_turn_added", id);
+    addUser(id, [textPart(last ? "[Continue.]" : "[The conversation begins.]")]);
+  };
+
+  for (const turn of turns) {
+    if (turn.role === "user") {
+      addUser(turn.id, turn.parts);
+      continue;
+    }
+    if (turn.prompt) addUser(`before-${turn.id}`, [textPart(turn.prompt)]);
+    const valid = sealAssistant(turn, report);
+    if (valid.parts.every((part) => part.type === "reasoning")) continue;
+    giveModelTheFloor();
+    sealed.push(valid);
+  }
+  giveModelTheFloor();
+  return sealed;
+}
+
+function sealAssistant(turn: AssistantTurn, report: ReportRepair): ValidTurn & { role: "assistant" } {
+  const parts = turn.parts.filter((part) => !isBlank(part));
+  return { ...turn, parts: parts.map((part) => (part.type === "call" ? answered(part, report) : part)) };
+}
+
+function answered(call: Call, report: ReportRepair): AnsweredCall {
+  const { result } = call;
+  if (!result) {
+    report("missing_result", call.id);
+    return { ...call, result: errorResult(NO_RESULT) };
+  }
+  if (result.content.length > 0 && !result.content.some(isBlank) && !call.edited) return call as AnsweredCall;
+  const content = result.content.filter((part) => !isBlank(part));
+  if (content.length === 0) {
+    report("empty_result", call.id);
+    content.push(textPart(result.isError ? "[The tool failed.]" : "[The tool returned nothing.]"));
+  }
+  if (call.edited) content.push(textPart(EDITED));
+  return { ...call, result: { ...result, content } };
+}

@@ -1,0 +1,53 @@
+/** The transcript's pieces as AG-UI messages: the way back from `replayed.ts`. */
+import type { AssistantMessage, ContentPart, Message, PartSource, ToolCall, ToolMessage } from "@ag-ui/core";
+import { type AssistantTurn, type Call, type Content, type ToolResult, textOf, type ValidTurn } from "./transcript.ts";
+
+export function writeContent(content: readonly Content[]): string | ContentPart[] {
+  if (content.length <= 1 && content.every((part) => part.type === "text")) return textOf(content);
+  return content.map((part) => {
+    if (part.type === "text") return { type: "text", text: part.text };
+    const { type, source, filename } = part;
+    return { type, source: source as PartSource, ...(filename !== undefined && { metadata: { filename } }) };
+  });
+}
+
+export function writeCall(call: Call, id = call.id): ToolCall {
+  return {
+    id,
+    type: "function",
+    function: { name: call.name, arguments: call.shownArgs ?? JSON.stringify(call.input) },
+  };
+}
+
+export function writeAssistant({ id, parts, stopReason }: AssistantTurn, toolCalls: ToolCall[]): AssistantMessage {
+  const content = textOf(parts);
+  return {
+    id,
+    role: "assistant",
+    ...(content !== "" && { content }),
+    ...(toolCalls.length > 0 && { toolCalls }),
+    ...(stopReason && { metadata: { stopReason } }),
+  };
+}
+
+export function resultMessageId(callId: string): string {
+  return `result-${callId}`;
+}
+
+export function writeResult(toolCallId: string, { content, isError }: ToolResult): ToolMessage {
+  const reason = content.find((part) => part.type === "text")?.text;
+  return {
+    id: resultMessageId(toolCallId),
+    role: "tool",
+    toolCallId,
+    content: writeContent(content),
+    ...(isError && { error: reason || "The tool failed." }),
+  };
+}
+
+export function writeTurn(turn: ValidTurn): Message[] {
+  if (turn.role === "user") return [{ id: turn.id, role: "user", content: writeContent(turn.parts) }];
+  const calls = turn.parts.filter((part) => part.type === "call");
+  const toolCalls = calls.map((call) => writeCall(call));
+  return [writeAssistant(turn, toolCalls), ...calls.map((call) => writeResult(call.id, call.result))];
+}

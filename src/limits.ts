@@ -1,0 +1,57 @@
+import { TurnbridgeError } from "./errors.ts";
+
+export interface Limits {
+  bodyBytes: number;
+  messages: number;
+  tools: number;
+  /** Requests in one process that may wait for one thread. */
+  waiters: number;
+  /** How long a request waits for its thread. */
+  waitMs: number;
+  /** How long a dead process keeps its threads. A live one renews four times in that span. */
+  leaseMs: number;
+  subagentDepth: number;
+  /** How long a cancelled run waits for a tool that ignores its signal. */
+  abortGraceMs: number;
+  heartbeatMs: number;
+  /** Output that a client has not read yet. Past this, it is disconnected. */
+  unreadBytes: number;
+}
+
+const DEFAULTS: Limits = {
+  bodyBytes: 32 * 1024 * 1024,
+  messages: 100_000,
+  tools: 1000,
+  waiters: 32,
+  waitMs: 30_000,
+  leaseMs: 8000,
+  subagentDepth: 16,
+  abortGraceMs: 20_000,
+  heartbeatMs: 10_000,
+  unreadBytes: 64 * 1024 * 1024,
+};
+
+export function resolveLimits(overrides: Partial<Limits> = {}): Limits {
+  const limits = { ...DEFAULTS };
+  for (const [name, value] of Object.entries(overrides) as [keyof Limits, number | undefined][]) {
+    if (value === undefined) continue;
+    if (!Object.hasOwn(DEFAULTS, name)) throw new TurnbridgeError("misconfigured", `There is no limit named ${name}.`);
+    limits[name] = checkAmount(`limits.${name}`, value);
+  }
+  return limits;
+}
+
+/** Node runs a timer at once if its delay is above 2^31 - 1, so that is the most that any setting may be. */
+export function checkAmount(name: string, value: number): number {
+  if (typeof value === "number" && value > 0 && value < 2 ** 31) return value;
+  throw new TurnbridgeError("misconfigured", `${name} must be a number above 0 and below 2^31.`);
+}
+
+const MAX_KEY_LENGTH = 256;
+
+/** Whether a database can keep this scope or thread id apart from every other. */
+export function isStorableKey(key: string): boolean {
+  return key !== "" && key.length <= MAX_KEY_LENGTH && key.isWellFormed() && !key.includes("\0");
+}
+
+export const KEY_RULE = `must be 1 to ${MAX_KEY_LENGTH} characters of valid Unicode, without NUL`;

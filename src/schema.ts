@@ -1,0 +1,50 @@
+/** Users' schemas, through the Standard Schema interfaces that zod implements from 4.2 on. */
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { TurnbridgeError } from "./errors.ts";
+import type { JsonSchema } from "./json.ts";
+
+export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> & StandardJSONSchemaV1<unknown, Output>;
+
+export type Checked<T = unknown> = { value: T; problem?: undefined } | { problem: string };
+
+export function jsonSchemaOf(schema: Schema, what: string): JsonSchema {
+  try {
+    const { $schema: _, ...jsonSchema } = schema["~standard"].jsonSchema.input({ target: "draft-2020-12" });
+    return jsonSchema;
+  } catch (cause) {
+    const message = `${what} must be a zod 4.2+ schema that JSON Schema can express (${String(cause)}).`;
+    throw new TurnbridgeError("misconfigured", message, { cause });
+  }
+}
+
+export async function check<T>(schema: StandardSchemaV1<unknown, T>, value: unknown): Promise<Checked<T>> {
+  return toChecked(await schema["~standard"].validate(value));
+}
+
+export function checkNow<T>(schema: StandardSchemaV1<unknown, T>, value: unknown, what: string): Checked<T> {
+  const result = schema["~standard"].validate(value);
+  if (result instanceof Promise) throw new TurnbridgeError("misconfigured", `${what} must not be asynchronous.`);
+  return toChecked(result);
+}
+
+const MAX_ISSUES_NAMED = 5;
+
+function toChecked<T>(result: StandardSchemaV1.Result<T>): Checked<T> {
+  if (!result.issues) return { value: result.value };
+  const named = result.issues.slice(0, MAX_ISSUES_NAMED).map(({ path = [], message }) => {
+    const field = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
+    return field === "" ? message : `${field}: ${message}`;
+  });
+  return { problem: named.join("; ") };
+}
+
+/** An object schema with `schema` as its member `name`. Its references are moved along with it. */
+export function nestUnder(
+  name: string,
+  schema: JsonSchema,
+): { type: "object"; properties: Record<string, JsonSchema> } {
+  const moved = JSON.stringify(schema, (key, value) =>
+    key === "$ref" && typeof value === "string" ? value.replace(/^#/, `#/properties/${name}`) : value,
+  );
+  return { type: "object", properties: { [name]: JSON.parse(moved) } };
+}
