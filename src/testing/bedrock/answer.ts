@@ -1,0 +1,135 @@
+/** Turns a scripted answer into the frames of a ConverseStream response. */
+import type { StopReason } from "../../history/transcript.ts";
+import type { Usage } from "../../models/model.ts";
+import {
+  type Answer,
+  argumentDeltas,
+  type Block,
+  type CallBlock,
+  type Failure,
+  idOf,
+  listOf,
+  pause,
+  signatureOf,
+  usageOf,
+} from "../script.ts";
+import { bedrockFrame } from "./frame.ts";
+
+export interface BedrockException {
+  /** Such as `ModelErrorException`. */
+  name: string;
+  message: string;
+  /** For a failure before the stream opens. By default 400. */
+  status?: number;
+}
+
+export interface BedrockAnswer extends Omit<Answer, "stopReason" | "failWith" | "cut"> {
+  /** One of Bedrock's own, such as `end_turn`, is sent as it is. */
+  stopReason?: StopReason | (string & {});
+  failWith?: Failure | BedrockException;
+  /** `reset` breaks the connection instead of ending the response. */
+  cut?: boolean | "reset";
+  /** The whole body of the response, in place of `blocks`. */
+  raw?: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
+const EXCEPTIONS: Record<Failure, BedrockException> = {
+  model_throttled: { name: "ThrottlingException", status: 429, message: "Too many tokens, please wait." },
+  model_unavailable: { name: "ServiceUnavailableException", status: 503, message: "Bedrock is unavailable." },
+  model_timeout: { name: "ModelTimeoutException", status: 408, message: "The model has timed out." },
+  model_stream_broken: { name: "ModelStreamErrorException", status: 424, message: "The model's stream failed." },
+  model_access: { name: "AccessDeniedException", status: 403, message: "You don't have access to the model." },
+  model_rejected: { name: "ValidationException", message: "The model returned the following errors: scripted." },
+  context_overflow: { name: "ValidationException", message: "Input is too long for requested model." },
+};
+
+export function exceptionOf(failure: Failure | BedrockException): BedrockException {
+  return typeof failure === "string" ? EXCEPTIONS[failure] : failure;
+}
+
+type OnSigned = (text: string, signature: string) => void;
+
+export async function* framesOf(answer: BedrockAnswer, onSigned: OnSigned, signal: AbortSignal) {
+  const { blocks = [], failWith, cut, gapMs } = answer;
+  const whole = !failWith && !cut;
+  // An exception can be a response's only frame.
+  if (blocks.length > 0 || !failWith) yield bedrockFrame("messageStart", { role: "assistant" });
+  let contentBlockIndex = 0;
+  for (const block of blocks) {
+    if ("wait" in block) await pause(block.wait, signal);
+    for (const { start, deltas } of contentOf(block, onSigned)) {
+      if (start) yield bedrockFrame("contentBlockStart", { contentBlockIndex, start });
+      for (const delta of deltas) {
+        if (gapMs) await pause(gapMs, signal);
+        yield bedrockFrame("contentBlockDelta", { contentBlockIndex, delta });
+      }
+      const leftOpen = block === blocks.at(-1) && (!whole || (answer.stopReason === "max_tokens" && "tool" in block));
+      if (!leftOpen) yield bedrockFrame("contentBlockStop", { contentBlockIndex });
+      contentBlockIndex++;
+    }
+  }
+  if (whole) {
+    yield bedrockFrame("messageStop", { stopReason: wireStopReason(answer) });
+    yield bedrockFrame("metadata", metadataOf(answer));
+  } else if (failWith) {
+    const { name, message } = exceptionOf(failWith);
+    yield bedrockFrame(name.charAt(0).toLowerCase() + name.slice(1), { message }, "exception");
+  }
+}
+
+interface WireContent {
+  start?: object;
+  deltas: object[];
+}
+
+function contentOf(block: Block, onSigned: OnSigned): WireContent[] {
+  if ("wait" in block) return [];
+  if ("tool" in block) return callContent(block);
+  if ("text" in block) return [{ deltas: listOf(block.text).map((text) => ({ text })) }];
+  if ("redacted" in block) return [{ deltas: [{ reasoningContent: { redactedContent: block.redacted } }] }];
+  const texts = listOf(block.reasoning);
+  const signature = signatureOf(block);
+  if (signature) onSigned(texts.join(""), signature);
+  const parts = [...texts.map((text) => ({ text })), ...(signature ? [{ signature }] : [])];
+  return [{ deltas: parts.map((reasoningContent) => ({ reasoningContent })) }];
+}
+
+function callContent(call: CallBlock): WireContent[] {
+  const { tool: name, result } = call;
+  const toolUseId = idOf(call);
+  const deltas = argumentDeltas(call).map((input) => ({ toolUse: { input } }));
+  if (result === undefined) return [{ start: { toolUse: { toolUseId, name } }, deltas }];
+  return [
+    { start: { toolUse: { toolUseId, name, type: "server_tool_use" } }, deltas },
+    {
+      start: { toolResult: { toolUseId, status: "success", type: `${name}_result` } },
+      deltas: [{ toolResult: [typeof result === "string" ? { text: result } : { json: result }] }],
+    },
+  ];
+}
+
+function wireStopReason({ stopReason = "complete", blocks = [] }: BedrockAnswer): string {
+  if (stopReason === "blocked_input" || stopReason === "blocked_output") return "guardrail_intervened";
+  if (stopReason !== "complete") return stopReason;
+  return blocks.some((block) => "tool" in block && block.result === undefined) ? "tool_use" : "end_turn";
+}
+
+function metadataOf(answer: BedrockAnswer): object {
+  const metadata = { usage: wireUsage(usageOf(answer)), metrics: { latencyMs: 1 } };
+  const assessment = { topicPolicy: { topics: [{ name: "scripted", type: "DENY", action: "BLOCKED" }] } };
+  const traced = (details: object) => ({ ...metadata, trace: { guardrail: details } });
+  if (answer.stopReason === "blocked_input") return traced({ inputAssessment: { scripted: assessment } });
+  if (answer.stopReason === "blocked_output") return traced({ outputAssessments: { scripted: [assessment] } });
+  return metadata;
+}
+
+/** Bedrock counts cached tokens apart from `inputTokens`. */
+function wireUsage({ inputTokens = 0, outputTokens = 0, cachedInputTokens, cacheWriteInputTokens }: Usage): object {
+  return {
+    inputTokens: inputTokens - (cachedInputTokens ?? 0) - (cacheWriteInputTokens ?? 0),
+    outputTokens,
+    totalTokens: inputTokens + outputTokens,
+    cacheReadInputTokens: cachedInputTokens,
+    cacheWriteInputTokens,
+  };
+}
