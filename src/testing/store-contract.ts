@@ -1,0 +1,28 @@
+import type { Store } from "../ledger/store.ts";
+import { LEASE_CHECKS } from "./store/lease-checks.ts";
+import { THREAD_CHECKS } from "./store/thread-checks.ts";
+
+export interface StoreCheck {
+  name: string;
+  /** Rejects if the store breaks the contract. */
+  run(): Promise<void>;
+}
+
+/**
+ * What every `Store` must do, as checks for any test runner. `create` returns an empty store, which the check closes.
+ *
+ *     for (const { name, run } of storeContract(() => myStore())) test(name, run);
+ */
+export function storeContract(create: () => Store | Promise<Store>): StoreCheck[] {
+  return Object.entries({ ...LEASE_CHECKS, ...THREAD_CHECKS }).map(([name, check]) => ({
+    name,
+    async run() {
+      const store = await create();
+      try {
+        await check(store);
+      } finally {
+        await store.close();
+      }
+    },
+  }));
+}
