@@ -1,0 +1,27 @@
+import type { BedrockOptions } from "./options.ts";
+import type { Traits } from "./traits.ts";
+import type { Block, CachePoint, Prompt } from "./wire.ts";
+
+/** The newest point writes the cache. The one before it is where the last request wrote, however far back that is. */
+const POINTS_IN_MESSAGES = 2;
+
+/** Adds at most the four points that are allowed, all with one lifetime so that their order cannot be wrong. */
+export function addCachePoints(prompt: Prompt, { caching }: Traits, { cache }: BedrockOptions): void {
+  if (caching === "none") return;
+  const cachePoint: CachePoint = { type: "default", ttl: typeof cache === "object" ? cache.ttl : undefined };
+  if (caching === "anywhere") prompt.toolConfig?.tools.push({ cachePoint });
+  prompt.system?.push({ cachePoint });
+  let points = 0;
+  for (const { role, content } of prompt.messages.toReversed()) {
+    if (role !== "user" || (caching === "text" && !content.every((block) => block.text))) continue;
+    const place = content.findLastIndex(mayPrecedeCachePoint) + 1;
+    if (place === 0) continue;
+    content.splice(place, 0, { cachePoint });
+    if (++points === POINTS_IN_MESSAGES) return;
+  }
+}
+
+/** A point is refused at the start of a message, and directly after a document or a video. */
+function mayPrecedeCachePoint(block: Block): boolean {
+  return Boolean(block.text || block.image || block.toolResult);
+}

@@ -1,0 +1,140 @@
+/** Renders turns as messages that alternate, with each turn's results at the head of the next user message. */
+import type { AnsweredCall, ReasoningPart, TextPart, ValidTurn } from "../../history/transcript.ts";
+import { isObject } from "../../json.ts";
+import { type Attachment, movedNote, type ReadContent } from "../repairs/attachments.ts";
+import { callIds, type ToolNames } from "../repairs/identifiers.ts";
+import { isFrom, type ModelName, providerCallAsText, RESULTS_RECEIVED, textBeforeCalls } from "../repairs/turns.ts";
+import { mediaBlocks } from "./media.ts";
+import type { Traits } from "./traits.ts";
+import type { Block, Message, ToolResultBlock } from "./wire.ts";
+
+export interface MessageSetting {
+  model: ModelName;
+  traits: Traits;
+  names: ToolNames;
+  systemTools: readonly string[];
+  readContent: ReadContent;
+}
+
+export function renderMessages(turns: readonly ValidTurn[], setting: MessageSetting): Message[] {
+  const writer = new MessageWriter(setting);
+  for (const turn of turns) {
+    if (turn.role === "user") writer.addUser(setting.readContent(turn.parts));
+    else writer.addAssistant(turn);
+  }
+  return writer.messages;
+}
+
+class MessageWriter {
+  readonly messages: Message[] = [];
+  readonly #setting: MessageSetting;
+  readonly #idOf: (nativeId: string) => string;
+  readonly #mediaBlock = mediaBlocks();
+
+  constructor(setting: MessageSetting) {
+    this.#setting = setting;
+    this.#idOf = callIds(setting.traits.callId);
+  }
+
+  addUser(parts: readonly (TextPart | Attachment)[]): void {
+    const blocks = parts.map((part) => (part.type === "text" ? { text: part.text } : this.#mediaBlock(part)));
+    if (this.messages.at(-1)?.content[0]?.toolResult && !fitsBesideResults(blocks, this.#setting.traits)) {
+      this.#add("assistant", [{ text: RESULTS_RECEIVED }]);
+    }
+    this.#add("user", withTextForDocuments(blocks));
+  }
+
+  addAssistant(turn: Extract<ValidTurn, { role: "assistant" }>): void {
+    const { model, traits, names } = this.#setting;
+    const isOwn = isFrom(turn, model);
+    const blocks: Block[] = [];
+    const results: Block[] = [];
+    const moved: Attachment[] = [];
+    for (const part of textBeforeCalls(turn.parts)) {
+      if (part.type === "text") blocks.push({ text: part.text });
+      else if (part.type === "reasoning") blocks.push(...(isOwn && traits.signedReasoning ? signedBlocks(part) : []));
+      else if (part.runBy === "provider") blocks.push(...this.#providerCall(part, isOwn));
+      else {
+        const toolUseId = this.#idOf(part.nativeId);
+        blocks.push({ toolUse: { toolUseId, name: names.toWire(part.name), input: part.input } });
+        results.push({ toolResult: this.#result(part, toolUseId, moved) });
+      }
+    }
+    dropTrailingReasoning(blocks);
+    if (results.length > 0 && !traits.textBesideCalls) this.#addTextApart(blocks);
+    this.#add("assistant", blocks);
+    this.#add("user", results);
+    if (moved.length > 0) this.addUser(moved);
+  }
+
+  /** Attachments that may not be inside the result are put on `moved`. Claude takes only text in a failed one. */
+  #result({ result }: AnsweredCall, toolUseId: string, moved: Attachment[]): ToolResultBlock {
+    const { traits, readContent } = this.#setting;
+    const content = readContent(result.content).map((part): Block => {
+      if (part.type === "text") return { text: part.text };
+      if (!result.isError && traits.mediaInResults.includes(part.kind)) return this.#mediaBlock(part);
+      moved.push(part);
+      return { text: movedNote(part) };
+    });
+    if (!result.isError) return { toolUseId, content };
+    if (traits.resultStatus) return { toolUseId, content, status: "error" };
+    return { toolUseId, content: [{ text: "The tool failed." }, ...content] };
+  }
+
+  /** Bedrock's own call goes back as it came, with its result in the same message, while that tool is on offer. */
+  #providerCall(call: AnsweredCall, isOwn: boolean): Block[] {
+    const { name, input, native } = call;
+    if (!isOwn || !isObject(native?.toolResult) || !this.#setting.systemTools.includes(name)) {
+      return [{ text: providerCallAsText(call) }];
+    }
+    const toolUseId = this.#idOf(call.nativeId);
+    return [
+      { toolUse: { toolUseId, name, input, type: "server_tool_use" } },
+      { toolResult: { content: [], ...native.toolResult, toolUseId } },
+    ];
+  }
+
+  /** For "Conversation blocks and tool use blocks cannot be provided in the same turn". */
+  #addTextApart(blocks: Block[]): void {
+    const firstCall = blocks.findIndex((block) => block.toolUse);
+    if (firstCall === 0) return;
+    this.#add("assistant", blocks.splice(0, firstCall));
+    this.#add("user", [{ text: "Go on." }]);
+  }
+
+  /** A turn can come to nothing, as one of unsigned reasoning does. Its neighbours then join. */
+  #add(role: Message["role"], content: Block[]): void {
+    const last = this.messages.at(-1);
+    if (last?.role === role) for (const block of content) last.content.push(block);
+    else if (content.length > 0) this.messages.push({ role, content });
+  }
+}
+
+/** Llama, Mistral and Palmyra take nothing beside results, and Claude no document or video. */
+function fitsBesideResults(blocks: readonly Block[], traits: Traits): boolean {
+  return traits.contentBesideResults && blocks.every((block) => block.text || block.image);
+}
+
+/** A message that holds a document must hold text too. */
+function withTextForDocuments(blocks: Block[]): Block[] {
+  const needsText = blocks.some((block) => block.document) && !blocks.some((block) => block.text);
+  return needsText ? [...blocks, { text: "[See the attached document.]" }] : blocks;
+}
+
+/** Unsigned reasoning is refused. Signed reasoning is needed back even where the model withheld its text. */
+function signedBlocks({ text, native: { signature, redactedContent } = {} }: ReasoningPart): Block[] {
+  if (typeof redactedContent === "string") return [{ reasoningContent: { redactedContent } }];
+  return typeof signature === "string" ? [{ reasoningContent: { reasoningText: { text, signature } } }] : [];
+}
+
+/** "The final block in an assistant message cannot be thinking", which it is if the answer was cut off there. */
+function dropTrailingReasoning(blocks: Block[]): void {
+  while (blocks.at(-1)?.reasoningContent) blocks.pop();
+}
+
+/** Where results must stand alone it joins the last one, since a turn of its own would read as a new question. */
+export function appendPageContext(messages: readonly Message[], text: string, traits: Traits): void {
+  const content = messages.at(-1)?.content;
+  const lastResult = traits.contentBesideResults ? undefined : content?.findLast((block) => block.toolResult);
+  (lastResult?.toolResult?.content ?? content)?.push({ text });
+}

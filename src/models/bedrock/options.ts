@@ -1,0 +1,44 @@
+import type {
+  BedrockRuntimeClient,
+  BedrockRuntimeClientConfig,
+  ConverseStreamRequest,
+} from "@aws-sdk/client-bedrock-runtime";
+import type { JsonObject } from "../../json.ts";
+import type { MediaKind } from "../repairs/attachments.ts";
+import type { FamilyName } from "./traits.ts";
+
+export interface BedrockOptions {
+  /** Your own SDK client, used with its own connections and retries. */
+  client?: BedrockRuntimeClient;
+  /** Settings for the client that is made when `client` is absent, such as `region` or `credentials`. */
+  clientConfig?: BedrockRuntimeClientConfig;
+  /** What stands behind an ARN that does not say: a family's name or, more exactly, a model id. */
+  family?: FamilyName | (string & {});
+
+  maxTokens?: number;
+  temperature?: number;
+  topP?: number;
+  stopSequences?: string[];
+  /** Claude's extended thinking. Other families switch theirs on in `additionalModelRequestFields`. */
+  thinking?: "adaptive" | { budgetTokens: number };
+  guardrail?: {
+    id: string;
+    version: string;
+    /** `async` streams text before it has been checked. By default `sync`. */
+    mode?: "sync" | "async";
+  };
+  /** Prompt caching. By default on for the models that are known to have it. */
+  cache?: boolean | { ttl: "5m" | "1h" };
+  /** Tools that Bedrock runs itself, such as `nova_code_interpreter`. */
+  systemTools?: string[];
+
+  /** The kinds of attachment that the model reads. By default this follows from its id. */
+  media?: MediaKind[];
+  /** Whether Bedrock may read an attachment from this `s3://` address with the server's rights. By default never. */
+  allowUrl?: (url: URL) => boolean;
+
+  /** The model's own parameters, such as `top_k`. */
+  additionalModelRequestFields?: JsonObject;
+  /** Further members of the ConverseStream request. */
+  requestFields?: Pick<ConverseStreamRequest, "outputConfig" | "performanceConfig" | "requestMetadata" | "serviceTier">;
+}
