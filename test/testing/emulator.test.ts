@@ -122,7 +122,10 @@ describe.each([
 
   it("refuses a request past the context limit, and keeps the reply", async () => {
     const { emulator, ask } = await start(["kept"], { contextLimit: 5 });
-    await expect(ask()).rejects.toMatchObject({ name: "ValidationException", message: /too long/ });
+    await expect(ask()).rejects.toMatchObject({
+      name: "ValidationException",
+      message: expect.stringMatching(/too long/),
+    });
     emulator.contextLimit = 1000;
     expect(deltas(await ask())).toEqual([{ text: "kept" }]);
     expect(emulator.refusals).toEqual(["Input is too long for requested model."]);
