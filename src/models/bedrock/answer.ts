@@ -4,7 +4,8 @@ import { type StopReason, textPart } from "../../history/transcript.ts";
 import { isObject } from "../../json.ts";
 import type { ModelDelta, ModelFinish, Usage } from "../model.ts";
 import type { ToolNames } from "../repairs/identifiers.ts";
-import { brokenStream, explain } from "./errors.ts";
+import { reportedUsage } from "../usage.ts";
+import { brokenStream, exception, explain } from "./errors.ts";
 import type { FrameHeaders } from "./frames.ts";
 import type { BlockDelta, BlockStart, StreamEvent, ToolResultBlock } from "./wire.ts";
 
@@ -107,8 +108,7 @@ function parseEvent(payload: string): StreamEvent {
 
 function exceptionOf(headers: FrameHeaders, payload: string): Error {
   const name = headers[":exception-type"] ?? headers[":error-code"] ?? "UnknownFrame";
-  const message = ":exception-type" in headers ? (parseEvent(payload).message ?? payload) : headers[":error-message"];
-  return Object.assign(new Error(message), { name });
+  return exception(name, headers[":error-message"] ?? payload);
 }
 
 /** `end_turn` and `tool_use` are both just complete, because either can disagree with the content. */
@@ -135,10 +135,10 @@ function holdsAction(assessment: unknown, action: string): boolean {
 /** Bedrock leaves cached tokens out of `inputTokens`. */
 function usageOf(wire: StreamEvent["usage"] & {}): Usage {
   const { inputTokens, outputTokens, cacheReadInputTokens: read, cacheWriteInputTokens: written } = wire;
-  const usage: Usage = {};
-  if (typeof inputTokens === "number") usage.inputTokens = inputTokens + (read ?? 0) + (written ?? 0);
-  if (typeof outputTokens === "number") usage.outputTokens = outputTokens;
-  if (typeof read === "number") usage.cachedInputTokens = read;
-  if (typeof written === "number") usage.cacheWriteInputTokens = written;
-  return usage;
+  return reportedUsage({
+    inputTokens: inputTokens === undefined ? undefined : inputTokens + (read ?? 0) + (written ?? 0),
+    outputTokens,
+    cachedInputTokens: read,
+    cacheWriteInputTokens: written,
+  });
 }

@@ -1,13 +1,16 @@
 /** Sends a finished body through the SDK, which adds credentials, the signature and the endpoint. */
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import type { ReadableStream } from "node:stream/web";
 import {
   BedrockRuntimeClient,
   type BedrockRuntimeClientConfig,
   ConverseStreamCommand,
   type ConverseStreamCommandInput,
+  type ConverseStreamCommandOutput,
 } from "@aws-sdk/client-bedrock-runtime";
 import { NodeHttpHandler } from "@smithy/node-http-handler";
+import { exception } from "./errors.ts";
 import type { BedrockOptions } from "./options.ts";
 
 /** Resolves to the response's raw bytes once its headers say 200. */
@@ -17,12 +20,10 @@ export function connect(modelId: string, { client, clientConfig = {} }: BedrockO
   const usesPool = !client && !clientConfig.requestHandler;
   const sender = client ?? newClient(clientConfig);
   return async (body, signal) => {
-    const exchange: Exchange = { body };
-    const command = new RawConverseStream({ modelId, [EXCHANGE]: exchange });
+    const input: RawInput = { modelId, [BODY]: body };
     if (usesPool) signalsByBody.set(body, signal);
-    await sender.send(command, usesPool ? undefined : { abortSignal: signal });
-    const { response } = exchange;
-    return response instanceof Readable ? response : Readable.fromWeb(response as ReadableStream);
+    const output = await sender.send(new RawConverseStream(input), usesPool ? undefined : { abortSignal: signal });
+    return (output as RawOutput)[BODY];
   };
 }
 
@@ -57,44 +58,48 @@ class Pool extends NodeHttpHandler {
 const UNCAPPED = { keepAlive: true, maxSockets: Number.POSITIVE_INFINITY };
 const pool = new Pool({ httpAgent: UNCAPPED, httpsAgent: UNCAPPED });
 
-const EXCHANGE = Symbol("exchange");
+/** The bytes of the request in the command's input, and those of the response in its output. */
+const BODY = Symbol("body");
 
-interface Exchange {
-  body: Buffer;
-  response?: unknown;
+type RawInput = ConverseStreamCommandInput & { [BODY]: Buffer };
+type RawOutput = ConverseStreamCommandOutput & { [BODY]: Readable };
+
+interface HttpResponse {
+  statusCode: number;
+  headers: Record<string, string | undefined>;
+  /** A web stream if the client uses `fetch`. */
+  body: Readable | ReadableStream;
 }
-
-type RawInput = ConverseStreamCommandInput & { [EXCHANGE]: Exchange };
 
 /** Bypasses the SDK's serializer and event reader. A cached middleware stack serves many calls, so it holds no state. */
 class RawConverseStream extends ConverseStreamCommand {
-  constructor(input: RawInput) {
-    super(input);
-  }
-
   override resolveMiddleware(
     ...context: Parameters<ConverseStreamCommand["resolveMiddleware"]>
   ): ReturnType<ConverseStreamCommand["resolveMiddleware"]> {
     this.middlewareStack.add(
       (next) => (args) => {
-        (args.request as { body: unknown }).body = (args.input as RawInput)[EXCHANGE].body;
+        (args.request as { body: unknown }).body = (args.input as RawInput)[BODY];
         return next(args);
       },
       { name: "turnbridgeRequestBody", step: "build", priority: "high" },
     );
     this.middlewareStack.add(
       (next) => async (args) => {
-        const result = await next(args);
-        const response = result.response as { statusCode: number; body: unknown };
-        if (response.statusCode >= 300) return result;
-        (args.input as RawInput)[EXCHANGE].response = response.body;
-        response.body = noEvents();
-        return result;
+        const { response } = await next(args);
+        return { response, output: await outputOf(response as HttpResponse) };
       },
-      { name: "turnbridgeResponseBody", step: "deserialize", priority: "low" },
+      { name: "deserializerMiddleware", step: "deserialize", override: true },
     );
     return super.resolveMiddleware(...context);
   }
 }
 
-async function* noEvents(): AsyncIterable<never> {}
+/** A failure has the members that the SDK's retries and clock correction read. */
+async function outputOf(response: HttpResponse): Promise<RawOutput> {
+  const { statusCode, headers } = response;
+  const body = response.body instanceof Readable ? response.body : Readable.fromWeb(response.body);
+  const $metadata = { httpStatusCode: statusCode, requestId: headers["x-amzn-requestid"] };
+  if (statusCode < 300) return { $metadata, [BODY]: body };
+  const error = exception(headers["x-amzn-errortype"]?.split(":")[0] ?? `HTTP ${statusCode}`, await text(body));
+  throw Object.defineProperty(Object.assign(error, { $metadata }), "$response", { value: response });
+}

@@ -1,11 +1,6 @@
 /** Gives each failure its code, and a message for the server's log that says what to do. */
-import { type ErrorCode, TurnbridgeError } from "../../errors.ts";
-
-interface Diagnosis {
-  code: ErrorCode;
-  retryable?: boolean;
-  advice?: string;
-}
+import { TurnbridgeError } from "../../errors.ts";
+import { type Diagnosis, diagnoseStatus, saysTooLong } from "../failures.ts";
 
 const CREDENTIALS =
   "Set AWS_PROFILE (after `aws sso login`), AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_BEARER_TOKEN_BEDROCK; " +
@@ -31,11 +26,6 @@ const DIAGNOSES: readonly [RegExp, Diagnosis][] = [
   [/^Model(Stream)?Error/i, { code: "model_stream_broken", retryable: true }],
   [/^Validation.*on-demand throughput/is, { code: "misconfigured", advice: PROFILE }],
   [/^Validation.*model identifier is invalid/is, { code: "misconfigured", advice: MODEL_ID }],
-  [
-    /^Validation.*((prompt|input) is too long|exceed context limit|too many total text bytes|maximum context length)/is,
-    { code: "context_overflow" },
-  ],
-  [/^Validation/i, { code: "model_rejected" }],
 ];
 
 interface SdkError extends Error {
@@ -44,21 +34,29 @@ interface SdkError extends Error {
 
 export function explain(error: SdkError, modelId: string): TurnbridgeError {
   const said = `${error.name}: ${error.message}`;
-  const { code, retryable, advice } = DIAGNOSES.find(([pattern]) => pattern.test(said))?.[1] ?? diagnoseStatus(error);
+  const { code, retryable, advice } = DIAGNOSES.find(([pattern]) => pattern.test(said))?.[1] ?? diagnoseRest(error);
   // The SDK has already corrected its clock or dropped its stale credentials.
   const mended = error.$metadata?.clockSkewCorrected || error.$metadata?.credentialsInvalidated;
   const message = `Bedrock call to ${modelId} failed. ${said}${advice ? ` → ${advice}` : ""}`;
   return new TurnbridgeError(code, message, { cause: error, retryable: retryable || mended });
 }
 
-/** For what a proxy or the network did. */
-function diagnoseStatus({ $metadata }: SdkError): Diagnosis {
-  const status = $metadata?.httpStatusCode;
-  if (status === undefined || status >= 500) return { code: "model_unavailable", retryable: true };
-  if (status === 429) return { code: "model_throttled", retryable: true };
-  if (status === 408) return { code: "model_timeout", retryable: true };
-  if (status === 413) return { code: "context_overflow" };
-  return status === 401 || status === 403 ? { code: "model_access", advice: ACCESS } : { code: "model_rejected" };
+/** A validation failure inside a stream has no status. Anything else here is the work of a proxy or the network. */
+function diagnoseRest({ name, message, $metadata }: SdkError): Diagnosis {
+  if (/^Validation/i.test(name)) return { code: saysTooLong(message) ? "context_overflow" : "model_rejected" };
+  return diagnoseStatus($metadata?.httpStatusCode);
+}
+
+/** From the body of a failed response or an exception frame, which is `{ message }` unless a proxy wrote it. */
+export function exception(name: string, body: string): Error {
+  let message = body;
+  try {
+    const parsed = JSON.parse(body);
+    message = parsed.message ?? parsed.Message ?? body;
+  } catch {
+    // The text itself is the message.
+  }
+  return Object.assign(new Error(message), { name });
 }
 
 export function brokenStream(reason: string, cause?: unknown): TurnbridgeError {

@@ -3,7 +3,16 @@ import type { AnsweredCall, ReasoningPart, TextPart, ValidTurn } from "../../his
 import { isObject } from "../../json.ts";
 import { type Attachment, movedNote, type ReadContent } from "../repairs/attachments.ts";
 import { callIds, type ToolNames } from "../repairs/identifiers.ts";
-import { isFrom, type ModelName, providerCallAsText, RESULTS_RECEIVED, textBeforeCalls } from "../repairs/turns.ts";
+import {
+  append,
+  isFrom,
+  type ModelName,
+  providerCallAsText,
+  RESULTS_RECEIVED,
+  TOOL_FAILED,
+  textBeforeCalls,
+  withoutTrailingReasoning,
+} from "../repairs/turns.ts";
 import { mediaBlocks } from "./media.ts";
 import type { Traits } from "./traits.ts";
 import type { Block, Message, ToolResultBlock } from "./wire.ts";
@@ -39,9 +48,9 @@ class MessageWriter {
   addUser(parts: readonly (TextPart | Attachment)[]): void {
     const blocks = parts.map((part) => (part.type === "text" ? { text: part.text } : this.#mediaBlock(part)));
     if (this.messages.at(-1)?.content[0]?.toolResult && !fitsBesideResults(blocks, this.#setting.traits)) {
-      this.#add("assistant", [{ text: RESULTS_RECEIVED }]);
+      append(this.messages, "assistant", [{ text: RESULTS_RECEIVED }]);
     }
-    this.#add("user", withTextForDocuments(blocks));
+    append(this.messages, "user", withTextForDocuments(blocks));
   }
 
   addAssistant(turn: Extract<ValidTurn, { role: "assistant" }>): void {
@@ -50,7 +59,7 @@ class MessageWriter {
     const blocks: Block[] = [];
     const results: Block[] = [];
     const moved: Attachment[] = [];
-    for (const part of textBeforeCalls(turn.parts)) {
+    for (const part of withoutTrailingReasoning(textBeforeCalls(turn.parts))) {
       if (part.type === "text") blocks.push({ text: part.text });
       else if (part.type === "reasoning") blocks.push(...(isOwn && traits.signedReasoning ? signedBlocks(part) : []));
       else if (part.runBy === "provider") blocks.push(...this.#providerCall(part, isOwn));
@@ -60,10 +69,9 @@ class MessageWriter {
         results.push({ toolResult: this.#result(part, toolUseId, moved) });
       }
     }
-    dropTrailingReasoning(blocks);
     if (results.length > 0 && !traits.textBesideCalls) this.#addTextApart(blocks);
-    this.#add("assistant", blocks);
-    this.#add("user", results);
+    append(this.messages, "assistant", blocks);
+    append(this.messages, "user", results);
     if (moved.length > 0) this.addUser(moved);
   }
 
@@ -78,7 +86,7 @@ class MessageWriter {
     });
     if (!result.isError) return { toolUseId, content };
     if (traits.resultStatus) return { toolUseId, content, status: "error" };
-    return { toolUseId, content: [{ text: "The tool failed." }, ...content] };
+    return { toolUseId, content: [{ text: TOOL_FAILED }, ...content] };
   }
 
   /** Bedrock's own call goes back as it came, with its result in the same message, while that tool is on offer. */
@@ -98,15 +106,8 @@ class MessageWriter {
   #addTextApart(blocks: Block[]): void {
     const firstCall = blocks.findIndex((block) => block.toolUse);
     if (firstCall === 0) return;
-    this.#add("assistant", blocks.splice(0, firstCall));
-    this.#add("user", [{ text: "Go on." }]);
-  }
-
-  /** A turn can come to nothing, as one of unsigned reasoning does. Its neighbours then join. */
-  #add(role: Message["role"], content: Block[]): void {
-    const last = this.messages.at(-1);
-    if (last?.role === role) for (const block of content) last.content.push(block);
-    else if (content.length > 0) this.messages.push({ role, content });
+    append(this.messages, "assistant", blocks.splice(0, firstCall));
+    append(this.messages, "user", [{ text: "Go on." }]);
   }
 }
 
@@ -125,11 +126,6 @@ function withTextForDocuments(blocks: Block[]): Block[] {
 function signedBlocks({ text, native: { signature, redactedContent } = {} }: ReasoningPart): Block[] {
   if (typeof redactedContent === "string") return [{ reasoningContent: { redactedContent } }];
   return typeof signature === "string" ? [{ reasoningContent: { reasoningText: { text, signature } } }] : [];
-}
-
-/** "The final block in an assistant message cannot be thinking", which it is if the answer was cut off there. */
-function dropTrailingReasoning(blocks: Block[]): void {
-  while (blocks.at(-1)?.reasoningContent) blocks.pop();
 }
 
 /** Where results must stand alone it joins the last one, since a turn of its own would read as a new question. */

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../../json.ts";
+import { THINKING_PAUSED } from "../repairs/turns.ts";
 import type { BedrockOptions } from "./options.ts";
 import type { Message } from "./wire.ts";
 
@@ -20,7 +21,7 @@ export function settleThinking(options: BedrockOptions, messages: readonly Messa
     return { isOn: false, maxTokens, additionalModelRequestFields };
   }
   if (thinking.type === "enabled" && openTurnLacksReasoning(messages)) {
-    warnings.push("Thinking is off for this request, because the open turn has no reasoning signed by this model.");
+    warnings.push(THINKING_PAUSED);
     for (const message of messages) message.content = message.content.filter((block) => !block.reasoningContent);
     return { isOn: false, maxTokens, additionalModelRequestFields: others };
   }

@@ -79,6 +79,4 @@ export interface StreamEvent {
     cacheWriteInputTokens?: number;
   };
   trace?: { guardrail?: { inputAssessment?: unknown; outputAssessments?: unknown } };
-  /** In an exception. */
-  message?: string;
 }

@@ -45,11 +45,11 @@ function stemOf(name: string): string {
  * Gives the calls of one request, taken in order, unique ids that match `legal`. An id depends only on the calls
  * before it, so it stays the same as the conversation grows.
  */
-export function callIds(legal: RegExp): (nativeId: string) => string {
+export function callIds(legal: RegExp): (nativeId: string, isLegal?: boolean) => string {
   const taken = new Set<string>();
   const unused = unusedDigests(taken);
-  return (nativeId) => {
-    const id = legal.test(nativeId) && !taken.has(nativeId) ? nativeId : unused(nativeId, "");
+  return (nativeId, isLegal = legal.test(nativeId)) => {
+    const id = isLegal && !taken.has(nativeId) ? nativeId : unused(nativeId, "");
     taken.add(id);
     return id;
   };

@@ -6,6 +6,12 @@ export type ModelName = Pick<Model, "provider" | "id">;
 /** Stands between tool results and user content for a model that refuses the one directly after the other. */
 export const RESULTS_RECEIVED = "I have the tool results.";
 
+/** Opens a failed result for a provider that has no field to say so. */
+export const TOOL_FAILED = "The tool failed.";
+
+export const THINKING_PAUSED =
+  "Thinking is off for this request, because the open turn has no reasoning signed by this model.";
+
 /** Only the model that made a turn can read its signatures and other native data. */
 export function isFrom({ origin }: AssistantTurn, model: ModelName): boolean {
   return origin?.provider === model.provider && origin.model === model.id;
@@ -20,8 +26,21 @@ export function textBeforeCalls<Part extends AssistantTurn["parts"][number]>(par
   return [...parts.slice(0, firstCall), ...parts.filter(isLate), ...rest];
 }
 
+/** Providers refuse a message that ends in reasoning, as one does if its answer was cut off there. */
+export function withoutTrailingReasoning<Part extends { type: string }>(parts: Part[]): Part[] {
+  if (parts.at(-1)?.type !== "reasoning") return parts;
+  return parts.slice(0, parts.findLastIndex((part) => part.type !== "reasoning") + 1);
+}
+
 /** A call that a provider ran itself, told to a model that does not have that tool. */
 export function providerCallAsText({ name, input, result }: AnsweredCall): string {
   const outcome = result.isError ? "It failed" : "It returned";
   return `[I used ${name} with ${JSON.stringify(input)}. ${outcome}: ${textOf(result.content)}]`;
+}
+
+/** Keeps roles apart and messages filled: a turn can come to nothing, as one of unsigned reasoning does. */
+export function append<Role, Part>(messages: { role: Role; content: Part[] }[], role: Role, content: Part[]): void {
+  const last = messages.at(-1);
+  if (last?.role === role) for (const part of content) last.content.push(part);
+  else if (content.length > 0) messages.push({ role, content });
 }

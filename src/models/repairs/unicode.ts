@@ -7,3 +7,9 @@ export function wellFormedJson(value: unknown): string {
   // JSON.stringify escapes a surrogate only if it stands alone.
   return json.includes("\\ud") ? json.replace(ESCAPE, (found) => (found === "\\\\" ? found : "\ufffd")) : json;
 }
+
+/** The same repair for a JSON value that someone else will serialize. */
+export function wellFormed<Value>(value: Value): Value {
+  const json = wellFormedJson(value);
+  return json.includes("\ufffd") ? JSON.parse(json) : value;
+}
