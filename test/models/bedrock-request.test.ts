@@ -149,7 +149,9 @@ describe("tool definitions", () => {
       properties: { deep: level(-1) },
       $defs: Array.from({ length: 60 }, (_, n) => level(n)),
     };
-    expect(JSON.stringify(await sent({ tools: [spec("deep", schema)] })).length).toBeLessThan(50_000);
+    expect(JSON.stringify(await sent({ tools: [spec("deep", schema)] })).length).toBeLessThan(
+      20 * JSON.stringify(schema).length,
+    );
   });
 
   test.each([

@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { BedrockRuntimeClient } from "@aws-sdk/client-bedrock-runtime";
 import { FetchHttpHandler } from "@smithy/fetch-http-handler";
 import { bedrock } from "turnbridge/bedrock";
@@ -173,6 +175,31 @@ describe("connections", () => {
     const { emulator, model } = await emulated();
     await emulator.close();
     await expect(generate(model)).rejects.toMatchObject({ code: "model_unavailable", retryable: true });
+  });
+
+  test("the caller's client keeps its retries", async () => {
+    const { emulator } = await emulated(CLAUDE, {}, { replies: [{ failWith: "model_unavailable" }] });
+    const { deltas } = await generate(bedrock(CLAUDE, { client: new BedrockRuntimeClient(emulator.clientConfig) }));
+    expect(deltas).toMatchObject([{ text: "done" }]);
+    expect(emulator.requests.map(({ messages }) => messages[0].content[0].text)).toEqual(["hi", "hi"]);
+  });
+
+  test("a skewed clock is corrected for the retry", async () => {
+    const signedAt = [];
+    const server = createServer((request, response) => {
+      signedAt.push(request.headers["x-amz-date"]);
+      response.writeHead(403, {
+        date: "Fri, 01 Jan 2100 12:00:00 GMT",
+        "x-amzn-errortype": "InvalidSignatureException:x",
+      });
+      response.end("Signature expired");
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => server.close().closeAllConnections());
+    const model = bedrock(CLAUDE, { clientConfig: { endpoint: `http://127.0.0.1:${server.address().port}` } });
+    await expect(generate(model)).rejects.toMatchObject({ code: "model_access", retryable: true });
+    await expect(generate(model)).rejects.toThrow("Signature expired");
+    expect(signedAt[1]).toMatch(/^21000101/);
   });
 
   test("an abort does not wait for credentials", async () => {

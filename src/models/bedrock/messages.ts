@@ -11,7 +11,9 @@ import {
   RESULTS_RECEIVED,
   TOOL_FAILED,
   textBeforeCalls,
+  type ValidAssistantTurn,
   withoutTrailingReasoning,
+  writeTurns,
 } from "../repairs/turns.ts";
 import { mediaBlocks } from "./media.ts";
 import type { Traits } from "./traits.ts";
@@ -26,12 +28,7 @@ export interface MessageSetting {
 }
 
 export function renderMessages(turns: readonly ValidTurn[], setting: MessageSetting): Message[] {
-  const writer = new MessageWriter(setting);
-  for (const turn of turns) {
-    if (turn.role === "user") writer.addUser(setting.readContent(turn.parts));
-    else writer.addAssistant(turn);
-  }
-  return writer.messages;
+  return writeTurns(turns, setting.readContent, new MessageWriter(setting));
 }
 
 class MessageWriter {
@@ -53,7 +50,7 @@ class MessageWriter {
     append(this.messages, "user", withTextForDocuments(blocks));
   }
 
-  addAssistant(turn: Extract<ValidTurn, { role: "assistant" }>): void {
+  addAssistant(turn: ValidAssistantTurn): void {
     const { model, traits, names } = this.#setting;
     const isOwn = isFrom(turn, model);
     const blocks: Block[] = [];

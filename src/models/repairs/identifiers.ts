@@ -15,14 +15,14 @@ export class ToolNames {
   readonly #unused = unusedDigests(this.#fromWire);
 
   constructor(offered: readonly ToolSpec[]) {
-    for (const { name } of offered) if (LEGAL_NAME.test(name)) this.toWire(name);
+    for (const { name } of offered) if (isLegalName(name)) this.toWire(name);
     for (const { name } of offered) this.toWire(name);
   }
 
   toWire(name: string): string {
     let wire = this.#toWire.get(name);
     if (wire === undefined) {
-      wire = LEGAL_NAME.test(name) && !this.#fromWire.has(name) ? name : this.#unused(name, `${stemOf(name)}_`);
+      wire = isLegalName(name) && !this.#fromWire.has(name) ? name : this.#unused(name, `${stemOf(name)}_`);
       this.#toWire.set(name, wire);
       this.#fromWire.set(wire, name);
     }
@@ -34,6 +34,11 @@ export class ToolNames {
   }
 }
 
+/** Some provider packages look names up in plain objects, where `constructor` is always found. */
+function isLegalName(name: string): boolean {
+  return LEGAL_NAME.test(name) && !(name in Object.prototype);
+}
+
 function stemOf(name: string): string {
   return name
     .slice(0, MAX_STEM)
@@ -43,12 +48,14 @@ function stemOf(name: string): string {
 
 /**
  * Gives the calls of one request, taken in order, unique ids that match `legal`. An id depends only on the calls
- * before it, so it stays the same as the conversation grows.
+ * before it, so it stays the same as the conversation grows. `isOwn` keeps an id of any form, for a model that
+ * needs back the one that it gave.
  */
-export function callIds(legal: RegExp): (nativeId: string, isLegal?: boolean) => string {
+export function callIds(legal: RegExp): (nativeId: string, isOwn?: boolean) => string {
   const taken = new Set<string>();
   const unused = unusedDigests(taken);
-  return (nativeId, isLegal = legal.test(nativeId)) => {
+  return (nativeId, isOwn = false) => {
+    const isLegal = isOwn ? nativeId !== "" : legal.test(nativeId);
     const id = isLegal && !taken.has(nativeId) ? nativeId : unused(nativeId, "");
     taken.add(id);
     return id;

@@ -1,14 +1,14 @@
 import { isObject, type JsonObject, type JsonSchema } from "../../json.ts";
 
-/** References can double a schema at each level, so only this many values are copied out of their targets. */
-const MAX_INLINED_VALUES = 2000;
-const MAX_ROOT_DEPTH = 16;
+const MAX_DEPTH = 16;
+/** References can double a schema at each level, so what they bring in is held to this multiple of its size. */
+const MAX_GROWTH = 16;
 
 /** Providers want `type: "object"` at the root, with `properties` and without a union, reference, `enum` or `not`. */
 export function objectRooted(schema: JsonSchema | undefined): JsonSchema {
   const root = isObject(schema) ? schema : {};
   const { $schema, $ref, oneOf, anyOf, allOf, not, enum: _enum, items, required: _required, ...rest } = root;
-  const { properties, required } = shapeOf(root, root, new Map(), 0);
+  const { properties, required } = shapeOf(root, referencesIn(root), 0);
   return {
     ...rest,
     type: "object",
@@ -25,22 +25,15 @@ interface Shape {
 const NO_SHAPE: Shape = { properties: new Map(), required: new Set() };
 
 /** Flattens a schema into one object shape that admits whatever any of its branches admits. */
-function shapeOf(schema: unknown, root: JsonSchema, known: Map<unknown, Shape>, depth: number): Shape {
-  if (!isObject(schema) || depth > MAX_ROOT_DEPTH) return NO_SHAPE;
-  const seen = known.get(schema);
-  if (seen) return seen;
-  known.set(schema, NO_SHAPE);
-  const shapesOf = (list: unknown): Shape[] => [
-    ...new Set(listOf(list).map((s) => shapeOf(s, root, known, depth + 1))),
-  ];
+function shapeOf(schema: unknown, follow: Follow, depth: number): Shape {
+  if (!isObject(schema) || depth > MAX_DEPTH) return NO_SHAPE;
+  const shapesOf = (list: unknown): Shape[] => listOf(list).map((branch) => shapeOf(branch, follow, depth + 1));
   const own = {
     properties: new Map(isObject(schema.properties) ? Object.entries(schema.properties) : []),
     required: new Set(listOf(schema.required).filter((name) => typeof name === "string")),
   };
   const unions = [schema.oneOf, schema.anyOf].map((branches) => combine(shapesOf(branches), "anyOf"));
-  const shape = combine([own, ...shapesOf([targetOf(schema, root)]), ...shapesOf(schema.allOf), ...unions], "allOf");
-  known.set(schema, shape);
-  return shape;
+  return combine([own, ...shapesOf([follow(schema)]), ...shapesOf(schema.allOf), ...unions], "allOf");
 }
 
 function combine(candidates: Shape[], keyword: "anyOf" | "allOf"): Shape {
@@ -61,20 +54,19 @@ function combine(candidates: Shape[], keyword: "anyOf" | "allOf"): Shape {
   };
 }
 
-/** Copies each local reference's target into its place. One that is recursive or past the budget admits anything. */
+/** Copies each local reference's target into its place. One that is recursive or too costly admits anything. */
 export function inlineReferences(schema: unknown, root: JsonSchema): unknown {
   const open = new Set<unknown>();
-  let budget = MAX_INLINED_VALUES;
+  const follow = referencesIn(root);
 
   function copy(value: unknown): unknown {
-    if (open.size > 0) budget--;
     if (Array.isArray(value)) return value.map(copy);
     if (!isObject(value)) return value;
     const isReference = typeof value.$ref === "string";
     const members = Object.entries(value).filter(([key]) => !(isReference && key === "$ref"));
     const own = Object.fromEntries(members.map(([key, member]) => [key, copy(member)]));
-    const target = targetOf(value, root);
-    if (!target || open.has(target) || budget <= 0) return own;
+    const target = follow(value);
+    if (!target || open.has(target) || open.size > MAX_DEPTH) return own;
     open.add(target);
     const inlined = copy(target) as JsonObject;
     open.delete(target);
@@ -82,6 +74,20 @@ export function inlineReferences(schema: unknown, root: JsonSchema): unknown {
   }
 
   return copy(schema);
+}
+
+type Follow = (schema: JsonSchema) => JsonSchema | undefined;
+
+function referencesIn(root: JsonSchema): Follow {
+  let allowance: number | undefined;
+  return (schema) => {
+    const target = targetOf(schema, root);
+    if (!target) return undefined;
+    allowance ??= MAX_GROWTH * JSON.stringify(root).length;
+    if (allowance <= 0) return undefined;
+    allowance -= JSON.stringify(target).length;
+    return target;
+  };
 }
 
 function targetOf({ $ref }: JsonSchema, root: JsonSchema): JsonSchema | undefined {

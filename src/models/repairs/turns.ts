@@ -1,7 +1,36 @@
-import { type AnsweredCall, type AssistantTurn, isOwedCall, textOf } from "../../history/transcript.ts";
+import {
+  type AnsweredCall,
+  type AssistantTurn,
+  isOwedCall,
+  type TextPart,
+  textOf,
+  type ValidTurn,
+} from "../../history/transcript.ts";
 import type { Model } from "../model.ts";
+import type { Attachment, ReadContent } from "./attachments.ts";
 
 export type ModelName = Pick<Model, "provider" | "id">;
+
+export type ValidAssistantTurn = Extract<ValidTurn, { role: "assistant" }>;
+
+/** Builds one provider's messages. */
+interface TurnWriter<Message> {
+  readonly messages: Message[];
+  addUser(parts: readonly (TextPart | Attachment)[]): void;
+  addAssistant(turn: ValidAssistantTurn): void;
+}
+
+export function writeTurns<Message>(
+  turns: readonly ValidTurn[],
+  readContent: ReadContent,
+  writer: TurnWriter<Message>,
+): Message[] {
+  for (const turn of turns) {
+    if (turn.role === "user") writer.addUser(readContent(turn.parts));
+    else writer.addAssistant(turn);
+  }
+  return writer.messages;
+}
 
 /** Stands between tool results and user content for a model that refuses the one directly after the other. */
 export const RESULTS_RECEIVED = "I have the tool results.";

@@ -1,0 +1,11 @@
+import type { ProviderOptions } from "./spec.ts";
+
+/** Merges provider by provider. Streams send null for what they do not know yet, so it replaces nothing. */
+export function mergeOptions(base: ProviderOptions = {}, added: ProviderOptions = {}): ProviderOptions {
+  const merged = { ...base };
+  for (const [provider, options] of Object.entries(added)) {
+    const known = Object.entries(options).filter(([, value]) => value !== null && value !== undefined);
+    merged[provider] = { ...merged[provider], ...Object.fromEntries(known) };
+  }
+  return merged;
+}
