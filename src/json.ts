@@ -1,3 +1,5 @@
+import { hash } from "node:crypto";
+
 export type JsonObject = { [key: string]: unknown };
 
 export type JsonSchema = JsonObject;
@@ -15,6 +17,10 @@ export function nestsDeeperThan(value: unknown, depth: number): boolean {
   const members = Array.isArray(value) ? value : Object.values(value);
   for (const member of members) if (nestsDeeperThan(member, depth - 1)) return true;
   return false;
+}
+
+export function digestOf(value: unknown): string {
+  return hash("sha256", JSON.stringify(value), "base64url");
 }
 
 /** The value as it will come back from the store. */

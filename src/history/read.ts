@@ -92,7 +92,10 @@ class HistoryReader {
     if (text.trim() !== "") addText(turn, text, message.id);
     for (const call of unrecorded) this.#pairing.addCall(call, message.id, turn);
     if (turn === this.#open) this.#report("split_turn_joined", message.id);
-    else if (turn.parts.length > 0) this.#turns.push((this.#open = turn));
+    else if (turn.parts.length > 0) {
+      this.#turns.push(turn);
+      this.#open = turn;
+    }
   }
 
   /** Puts a recorded turn where it is first referred to, and returns what `text` says beyond it. */

@@ -55,8 +55,8 @@ export type Entry =
   /** `owner` is the call that asks, or the turn if the question is about all of its calls. */
   | { type: "paused"; owner: string; interrupt: Interrupt }
   | { type: "answered"; interruptId: string; answer: Answer }
-  /** A withdrawn frontend call was handed over under new ids. */
-  | { type: "reissued"; callId: string; wireId: string; messageId: string }
+  /** A frontend call was handed over: under its own ids, or under new ones if it had been withdrawn. */
+  | { type: "handed"; callId: string; wireId: string; messageId: string }
   | { type: "once"; callId: string; key: string; value?: unknown }
   | { type: "state"; turnId?: string | undefined; value: unknown }
   /** Stands in for all turns up to `through`, for as long as they still have this digest. */

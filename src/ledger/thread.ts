@@ -4,7 +4,13 @@ import type { AssistantTurn, Call } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
 import type { Answer, Entry, EntryOf, Interrupt, RecordedOutcome, Verdict } from "./entries.ts";
 
-export interface TurnRecord {
+/** What was last recorded of the shared state and of a run's end: on one turn, or in the whole thread. */
+interface Marks {
+  state?: { value: unknown };
+  outcome?: RecordedOutcome;
+}
+
+export interface TurnRecord extends Marks {
   readonly turn: AssistantTurn;
   readonly parent: CallRecord | undefined;
   readonly after: string | undefined;
@@ -13,9 +19,6 @@ export interface TurnRecord {
   readonly pauses: Pause[];
   /** The turns that runs made after resuming this one. */
   readonly continuation: TurnRecord[];
-  state?: { value: unknown };
-  /** How the last run that ended on this turn ended. */
-  outcome?: RecordedOutcome;
 }
 
 export interface CallRecord {
@@ -32,7 +35,7 @@ export interface CallRecord {
   finishedAt?: number;
   /** The id of the client's message that gave the result. */
   answeredBy?: string | undefined;
-  reissue?: { wireId: string; messageId: string };
+  handedAs?: { wireId: string; messageId: string };
 }
 
 export interface Pause {
@@ -51,8 +54,7 @@ export class Thread {
   readonly summaries: EntryOf<"summary">[] = [];
   /** Digests by message id. */
   readonly blocked = new Map<string, string>();
-  state: { value: unknown } | undefined;
-  lastOutcome: RecordedOutcome | undefined;
+  readonly latest: Marks = {};
 
   readonly #turns = new Map<string, TurnRecord>();
   readonly #calls = new Map<string, CallRecord>();
@@ -86,8 +88,8 @@ export class Thread {
     else if (entry.type === "answered") this.#answer(entry);
     else if (entry.type === "summary") this.summaries.push(entry);
     else if (entry.type === "blocked") this.blocked.set(entry.messageId, entry.digest);
-    else if (entry.type === "state") this.#markTurn(entry.turnId, { state: (this.state = entry) });
-    else if (entry.type === "ended") this.#markTurn(entry.turnId, { outcome: (this.lastOutcome = entry.outcome) });
+    else if (entry.type === "state") this.#mark(entry.turnId, { state: entry });
+    else if (entry.type === "ended") this.#mark(entry.turnId, { outcome: entry.outcome });
     else throw new TurnbridgeError("store_failed", "This thread was written by a newer turnbridge. Upgrade this one.");
   }
 
@@ -117,8 +119,8 @@ export class Thread {
         record.answeredBy = entry.messageId;
         record.finishedAt = this.#position;
         break;
-      case "reissued":
-        record.reissue = entry;
+      case "handed":
+        record.handedAs = entry;
         this.#calls.set(entry.wireId, record);
         this.#turns.set(entry.messageId, record.holder);
         break;
@@ -146,7 +148,8 @@ export class Thread {
     if (pause.call && approved && editedArgs) Object.assign(pause.call.call, { input: editedArgs, edited: true });
   }
 
-  #markTurn(turnId: string | undefined, marks: Pick<TurnRecord, "state" | "outcome">): void {
+  #mark(turnId: string | undefined, marks: Marks): void {
+    Object.assign(this.latest, marks);
     const record = turnId === undefined ? undefined : this.#turns.get(turnId);
     if (record) Object.assign(record, marks);
   }
@@ -176,6 +179,6 @@ export function treeOf(record: TurnRecord): TurnRecord[] {
 export function awaitedFromFrontend(record: TurnRecord): CallRecord[] {
   return record.calls.flatMap((waiting) => {
     if (waiting.call.result) return [];
-    return waiting.call.runBy === "frontend" ? [waiting] : waiting.children.flatMap(awaitedFromFrontend);
+    return waiting.call.runBy === "frontend" ? [waiting] : waiting.children.slice(-1).flatMap(awaitedFromFrontend);
   });
 }

@@ -1,0 +1,105 @@
+import { ToolError } from "../errors.ts";
+import type { ToolResult } from "../history/transcript.ts";
+import { asStored, type JsonObject } from "../json.ts";
+import type { CallRecord } from "../ledger/thread.ts";
+import { deferred, onAbort } from "./abort.ts";
+import { contextOf, type ToolContext } from "./context.ts";
+import type { LoopEvent } from "./events.ts";
+import type { Frame } from "./frame.ts";
+import { PAUSED, type Questions } from "./questions.ts";
+import { failure, unknownOutcome } from "./results.ts";
+import type { StateUpdater } from "./state.ts";
+import { type LeafTool, toResult } from "./tool.ts";
+
+export interface Attempt {
+  result: ToolResult;
+  error?: unknown;
+  /** Why nobody knows whether the tool took effect. */
+  unknown?: "timeout" | "abort" | "crash";
+}
+
+export const ABORTED_ATTEMPT: Attempt = { result: unknownOutcome("the call was aborted"), unknown: "abort" };
+
+/** A call that a person has answered for is theirs, and finishes whether or not the client stays. */
+export function wasAnswered(record: CallRecord): boolean {
+  return record.pauses.length > 0 || record.holder.pauses.length > 0;
+}
+
+/** Runs a tool's own code once, until it returns, throws, asks, times out or outstays an abort. */
+export async function attemptLeaf(
+  frame: Frame,
+  record: CallRecord,
+  questions: Questions,
+  { run: runTool, timeoutMs }: LeafTool,
+  input: unknown,
+): Promise<Attempt | typeof PAUSED> {
+  const { signal, limits } = frame.run.session;
+  const controller = new AbortController();
+  const givenUp = deferred<Attempt>();
+  const timers: NodeJS.Timeout[] = [];
+  let live = true;
+
+  if (timeoutMs !== undefined) {
+    const timeOut = () => {
+      givenUp.resolve({ result: unknownOutcome(`the call timed out after ${timeoutMs} ms`), unknown: "timeout" });
+      controller.abort(new DOMException("The tool timed out.", "TimeoutError"));
+    };
+    timers.push(setTimeout(timeOut, timeoutMs));
+  }
+  const unlink = onAbort(signal, () => {
+    if (wasAnswered(record)) return;
+    timers.push(setTimeout(givenUp.resolve, limits.abortGraceMs, ABORTED_ATTEMPT));
+    controller.abort(signal.reason);
+  });
+
+  async function invoke(): Promise<Attempt> {
+    const ctx = toolContext(frame, record, questions, controller.signal, () => live);
+    let returned: unknown;
+    try {
+      returned = await runTool(input as never, ctx as ToolContext<unknown, never>);
+    } catch (error) {
+      if (controller.signal.aborted && !(error instanceof ToolError)) return ABORTED_ATTEMPT;
+      return { result: failure(error), error };
+    }
+    try {
+      return { result: toResult(returned) };
+    } catch (error) {
+      return { result: unknownOutcome("the tool ran, but what it returned is not JSON"), error, unknown: "crash" };
+    }
+  }
+
+  try {
+    const attempt = await questions.unlessPaused(Promise.race([givenUp.promise, invoke()]));
+    if (attempt === PAUSED) controller.abort(new DOMException("The tool is paused.", "AbortError"));
+    return attempt;
+  } finally {
+    live = false;
+    timers.forEach(clearTimeout);
+    unlink();
+  }
+}
+
+/** A tool may run on after its attempt is over. From then on it has no say in the run. */
+function toolContext(
+  { name, run }: Frame,
+  record: CallRecord,
+  questions: Questions,
+  signal: AbortSignal,
+  isLive: () => boolean,
+): ToolContext {
+  const callId = record.call.id;
+  const emit = (event: LoopEvent) => void (isLive() && run.emit(event));
+  const activity: ToolContext["activity"] = ({ type, content, id = `${type}-${callId}` }) =>
+    emit({ type: "activity", id, activityType: type, content: asStored(content) });
+  const never = new Promise<never>(() => {});
+  return contextOf(run.session, name, {
+    callId,
+    signal,
+    activity,
+    progress: (content: JsonObject) => activity({ type: "progress", content }),
+    emit: (name: string, value?: unknown) => emit({ type: "custom", name, value: asStored(value) ?? {} }),
+    setState: (updater: StateUpdater<JsonObject>) => void (isLive() && run.session.state.update(updater)),
+    interrupt: ((question) => (isLive() ? questions.interrupt(question) : never)) as ToolContext["interrupt"],
+    once: <T>(key: string, work: () => T | Promise<T>) => (isLive() ? questions.once(record, key, work) : never),
+  });
+}

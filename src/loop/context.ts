@@ -1,0 +1,60 @@
+import type { JsonObject } from "../json.ts";
+import type { Schema } from "../schema.ts";
+import type { Caller, Session } from "./run.ts";
+import type { StateUpdater } from "./state.ts";
+
+/** What instructions, hooks and tools know of the request. */
+export interface Context<Values = unknown, State = JsonObject> extends Caller<Values> {
+  /** The name of the agent or sub-agent that is running. */
+  readonly agent: string;
+  readonly signal: AbortSignal;
+  /** Shared by all hooks and tools of this request. It does not outlive a pause. */
+  readonly bag: Record<string, unknown>;
+  readonly state: Readonly<State>;
+  setState(updater: StateUpdater<State>): void;
+}
+
+export interface Question<Payload> {
+  /** Finds the answer again after the resume. A name may be used several times. */
+  name: string;
+  message: string;
+  schema?: Schema<Payload>;
+  /** In milliseconds. */
+  expiresIn?: number;
+}
+
+export interface Asking {
+  /** Pauses the run until a person answers. The function that asked then runs again from its start. */
+  interrupt<Payload = JsonObject>(question: Question<Payload>): Promise<Payload>;
+}
+
+export interface ToolContext<Values = unknown, State = JsonObject> extends Context<Values, State>, Asking {
+  /** The same on every attempt and in every process, so it serves as an idempotency key. */
+  readonly callId: string;
+  /** Runs `work` unless this call has finished it before a pause. The value comes back as JSON does. */
+  once<T>(key: string, work: () => T | Promise<T>): Promise<T>;
+  /** Shows an activity of type `progress`, in place of this call's last one. */
+  progress(content: JsonObject): void;
+  /** Shows an activity, in place of this call's last one of the same type unless `id` says otherwise. */
+  activity(activity: { type: string; content: JsonObject; id?: string }): void;
+  /** Sends a custom event. */
+  emit(name: string, value?: unknown): void;
+}
+
+export function contextOf<Values, More extends object>(
+  { caller, signal, bag, state }: Session<Values>,
+  agent: string,
+  more: More,
+): Context<Values> & More {
+  return {
+    ...caller,
+    agent,
+    signal,
+    bag,
+    get state() {
+      return state.value as JsonObject;
+    },
+    setState: (updater) => state.update(updater),
+    ...more,
+  };
+}

@@ -1,0 +1,129 @@
+import { randomUUID } from "node:crypto";
+import { TurnbridgeError } from "../errors.ts";
+import { parseArguments } from "../history/replayed.ts";
+import {
+  type AssistantPart,
+  type AssistantTurn,
+  type Call,
+  isOwedCall,
+  type StopReason,
+  textOf,
+} from "../history/transcript.ts";
+import type { TurnRecord } from "../ledger/thread.ts";
+import type { ModelDelta } from "../models/model.ts";
+import type { Frame } from "./frame.ts";
+import type { PlannedRequest } from "./hook-points.ts";
+import type { CallDisplay } from "./tool.ts";
+
+type DeltaOf<Type extends ModelDelta["type"]> = Extract<ModelDelta, { type: Type }>;
+
+interface CallDraft {
+  call: Call;
+  args: string;
+  streamArgs: CallDisplay["streamArgs"];
+}
+
+/** A turn while the model makes it: gathers the deltas, and shows them as they come. */
+export class Draft {
+  readonly turn: AssistantTurn;
+  shown = false;
+
+  readonly #frame: Frame;
+  readonly #parts = new Map<ModelDelta["block"], AssistantPart>();
+  readonly #calls = new Map<ModelDelta["block"], CallDraft>();
+
+  constructor(frame: Frame, { model }: PlannedRequest, prompt: string | undefined) {
+    this.#frame = frame;
+    const origin = { provider: model.provider, model: model.id };
+    this.turn = { role: "assistant", id: randomUUID(), parts: [], origin, ...(prompt && { prompt }) };
+  }
+
+  take(delta: ModelDelta): void {
+    if (delta.type === "text" || delta.type === "reasoning") this.#takeWords(delta);
+    else if (delta.type === "call") this.#openCall(delta);
+    else this.#extendCall(delta);
+  }
+
+  /** Called when the model has said that the turn is whole. */
+  finish(stopReason: StopReason): AssistantTurn {
+    const { turn } = this;
+    if (stopReason !== "complete") turn.stopReason = stopReason;
+    if (stopReason === "max_tokens" && turn.parts.some(isOwedCall)) {
+      throw new TurnbridgeError("output_cut_off", "The model hit its output limit in a turn with calls. Raise it.");
+    }
+    if (stopReason !== "complete") turn.parts = turn.parts.filter((part) => !isOwedCall(part));
+    for (const { call, args } of this.#calls.values()) {
+      const input = parseArguments(args);
+      Object.assign(call, input ? { input } : { malformed: true, shownArgs: args });
+    }
+    return turn;
+  }
+
+  async commit(): Promise<TurnRecord> {
+    const { run, ctx } = this.#frame;
+    for (const { call, streamArgs } of this.#calls.values()) {
+      if (!streamArgs || call.malformed) continue;
+      for await (const text of streamArgs(structuredClone(call.input), ctx)) {
+        call.shownArgs = (call.shownArgs ?? "") + text;
+        run.emit({ type: "args", callId: call.id, text });
+      }
+    }
+    const record = run.recordTurn(this.turn);
+    for (const { call } of record.calls) {
+      if (call.result) run.emit({ type: "result", callId: call.id, result: call.result });
+    }
+    return record;
+  }
+
+  discard(): void {
+    if (this.shown) this.#frame.run.emit({ type: "discard", turnId: this.turn.id });
+  }
+
+  /** Keeps the text that the user has read, and takes back the calls. */
+  breakOff(): void {
+    const parts = this.turn.parts.filter((part) => part.type === "text");
+    if (textOf(parts) === "") this.discard();
+    else this.#frame.run.recordTurn({ ...this.turn, parts, stopReason: "broken" });
+  }
+
+  #takeWords({ type, block, text, native }: DeltaOf<"text" | "reasoning">): void {
+    let part = this.#parts.get(block);
+    if (part?.type !== type) {
+      part = type === "text" ? { type, text: "" } : { type, id: randomUUID(), text: "" };
+      this.#parts.set(block, part);
+      this.turn.parts.push(part);
+    }
+    if (native) part.native = { ...part.native, ...native };
+    if (text === "") return;
+    part.text += text;
+    this.shown = true;
+    const turnId = this.turn.id;
+    this.#frame.run.emit(part.type === "text" ? { type: "text", turnId, text } : { type, turnId, id: part.id, text });
+  }
+
+  #openCall({ block, nativeId, name, runByProvider }: DeltaOf<"call">): void {
+    const { run, tools, frontendTools } = this.#frame;
+    const frontend = !runByProvider && frontendTools.has(name);
+    const runBy = runByProvider ? "provider" : frontend ? "frontend" : undefined;
+    const call: Call = { type: "call", id: randomUUID(), nativeId, name, input: {}, ...(runBy && { runBy }) };
+    const { predictState, streamArgs } = (!runByProvider && (tools.get(name) ?? frontendTools.get(name))) || {};
+    this.#calls.set(block, { call, args: "", streamArgs });
+    this.turn.parts.push(call);
+    this.shown = true;
+    if (predictState) run.session.state.expectDrift();
+    run.emit({ type: "call", turnId: this.turn.id, callId: call.id, name, frontend, predictState });
+  }
+
+  #extendCall(delta: DeltaOf<"args" | "result">): void {
+    const draft = this.#calls.get(delta.block);
+    if (!draft) throw new TurnbridgeError("model_stream_broken", "The model went on with a call that it never began.");
+    const { call } = draft;
+    if (delta.native) call.native = { ...call.native, ...delta.native };
+    if (delta.type === "result") {
+      if (call.runBy === "provider") call.result = delta.result;
+      return;
+    }
+    draft.args += delta.text;
+    if (delta.text !== "" && !draft.streamArgs) this.#frame.run.emit({ type: "args", callId: call.id, text: delta.text });
+  }
+}

@@ -1,0 +1,44 @@
+import { TurnbridgeError } from "../errors.ts";
+import type { ModelDelta, ModelFinish, ModelRequest } from "../models/model.ts";
+import { traceModel } from "../telemetry.ts";
+import { onAbort } from "./abort.ts";
+import type { LoopSettings } from "./frame.ts";
+import type { PlannedRequest } from "./hook-points.ts";
+import type { Run } from "./run.ts";
+
+export type GenerateSettings = Pick<LoopSettings, "modelIdleTimeoutMs" | "traceContent">;
+
+/** One model call, with its idle timeout, its span and its tokens counted. */
+export async function generate(
+  run: Run,
+  { modelIdleTimeoutMs, traceContent }: GenerateSettings,
+  { model, instructions, turns, tools, forceTool, pageContext }: PlannedRequest,
+  onDelta: (delta: ModelDelta) => void,
+): Promise<ModelFinish> {
+  const request: ModelRequest = { instructions, turns: run.validTurns(turns), tools, forceTool, pageContext };
+  const call = new AbortController();
+  const unlink = onAbort(run.signal, () => call.abort(run.signal.reason));
+  const idle = setTimeout(() => {
+    const message = `The model sent nothing for ${modelIdleTimeoutMs} ms.`;
+    call.abort(new TurnbridgeError("model_timeout", message, { retryable: true }));
+  }, modelIdleTimeoutMs);
+  const onLiveDelta = (delta: ModelDelta) => {
+    idle.refresh();
+    onDelta(delta);
+  };
+
+  try {
+    const finish = await traceModel(model, request, onLiveDelta, traceContent, (listener) =>
+      model.generate(request, listener, call.signal),
+    );
+    const { usage, logger } = run.session;
+    if (finish.usage) usage.add(model, finish.usage);
+    if (finish.warnings?.length) logger.warn("The request was changed to fit the model.", { warnings: finish.warnings });
+    return finish;
+  } catch (error) {
+    throw call.signal.aborted ? call.signal.reason : error;
+  } finally {
+    clearTimeout(idle);
+    unlink();
+  }
+}

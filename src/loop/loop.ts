@@ -1,0 +1,41 @@
+import { TurnbridgeError } from "../errors.ts";
+import { callsOf } from "../history/transcript.ts";
+import type { Rest } from "../ledger/entries.ts";
+import { cancelledByHook, type Frame } from "./frame.ts";
+import { modelStep } from "./model-step.ts";
+import type { Outcome } from "./run.ts";
+import { toolStep } from "./tool-step.ts";
+
+/** Asks the model and runs its calls until it comes to rest, and again for as long as a hook has further input. */
+export async function runLoop(frame: Frame): Promise<Outcome> {
+  const { run, hooks, ctx } = frame;
+  const { turns, pending, session } = run;
+  let steps = 0;
+
+  async function start(): Promise<Rest> {
+    const { cancel } = await hooks.before("beforeRun", { turns, resumed: session.resumes !== undefined }, ctx);
+    return cancel ? cancelledByHook(frame, cancel) : proceed();
+  }
+
+  async function proceed(input?: string): Promise<Rest> {
+    for (let prompt = input; ; prompt = undefined) {
+      const recorded = pending.shift();
+      if (!recorded && steps++ >= frame.maxSteps) return { status: "cancelled", stopReason: "max_steps" };
+      const step = recorded ?? (await modelStep(frame, prompt));
+      if ("status" in step) return step;
+      if (callsOf(step.turn).length === 0) return { status: "finished", stopReason: step.turn.stopReason };
+      const rest = await toolStep(frame, step, { isFresh: !recorded });
+      if (rest) return rest;
+    }
+  }
+
+  for (let outcome = await start().catch(failed); ; ) {
+    const { input } = await hooks.after("afterRun", { outcome, turns }, ctx);
+    if (outcome.status !== "finished" || !input) return outcome;
+    outcome = await proceed(input).catch(failed);
+  }
+}
+
+export function failed(error: unknown): Outcome & { status: "failed" } {
+  return { status: "failed", error: TurnbridgeError.from(error) };
+}

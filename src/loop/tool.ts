@@ -1,0 +1,106 @@
+import { TurnbridgeError } from "../errors.ts";
+import { type Content, type ToolResult, textPart } from "../history/transcript.ts";
+import type { JsonObject } from "../json.ts";
+import type { CallRecord } from "../ledger/thread.ts";
+import { checkAmount } from "../limits.ts";
+import type { ToolSpec } from "../models/model.ts";
+import { jsonSchemaOf, type Schema } from "../schema.ts";
+import type { Context, ToolContext } from "./context.ts";
+import type { StatePrediction } from "./events.ts";
+import type { Loop, Run } from "./run.ts";
+
+/** How a call looks to the client while the model makes it. */
+export interface CallDisplay<Values = unknown> {
+  predictState?: readonly StatePrediction[];
+  /** Gives the argument text that the client sees, in place of the model's own. `input` is not validated yet. */
+  streamArgs?: (input: JsonObject, ctx: Context<Values>) => AsyncIterable<string> | Iterable<string>;
+}
+
+export interface ApprovalOptions<Input, Values = unknown> {
+  needsApproval?: boolean | ((input: Input, ctx: Context<Values>) => boolean | Promise<boolean>);
+  approvalMessage?: string | ((input: Input, ctx: Context<Values>) => string);
+  /** In milliseconds. */
+  approvalExpiresIn?: number;
+}
+
+export interface ToolOptions<Input, Values = unknown, State = JsonObject>
+  extends ApprovalOptions<NoInfer<Input>, Values>,
+    CallDisplay<Values> {
+  name: string;
+  description: string;
+  /** A zod object schema. Without it the tool takes no arguments. */
+  input?: Schema<Input>;
+  /** Returns a string, any JSON value, or `toolContent(…)`. */
+  run: (input: NoInfer<Input>, ctx: ToolContext<Values, State>) => unknown;
+  /** A call whose outcome is unknown may be run again. */
+  idempotent?: boolean;
+  timeoutMs?: number;
+}
+
+interface ToolBase<Values> extends ToolSpec, ApprovalOptions<never, Values>, CallDisplay<Values> {
+  readonly input?: Schema | undefined;
+}
+
+export interface LeafTool<Values = unknown> extends ToolBase<Values> {
+  readonly run: (input: never, ctx: ToolContext<Values, never>) => unknown;
+  readonly idempotent?: boolean;
+  readonly timeoutMs?: number;
+}
+
+export interface SubagentTool<Values = unknown> extends ToolBase<Values> {
+  readonly agent: Loop<Values>;
+  readonly needsScope: boolean;
+  /** Goes on from the call's recorded turns. Resolves to undefined if the sub-agent stops short of an answer. */
+  readonly delegate: (input: never, run: Run<Values>, call: CallRecord) => Promise<ToolResult | undefined>;
+}
+
+export type Tool<Values = unknown> = LeafTool<Values> | SubagentTool<Values>;
+
+export function tool<Input = JsonObject, Values = unknown, State = JsonObject>(
+  options: ToolOptions<Input, Values, State>,
+): LeafTool<Values> {
+  const { name, input, run, timeoutMs, approvalExpiresIn } = options;
+  if (typeof name !== "string" || name === "") throw new TurnbridgeError("misconfigured", "A tool needs a name.");
+  if (typeof run !== "function") throw new TurnbridgeError("misconfigured", `The tool ${name} needs a run function.`);
+  if (timeoutMs !== undefined) checkAmount(`timeoutMs of ${name}`, timeoutMs);
+  if (approvalExpiresIn !== undefined) expiryAfter(approvalExpiresIn);
+  const parameters = input ? jsonSchemaOf(input, `The input of ${name}`) : { type: "object", properties: {} };
+  if (parameters.type !== undefined && parameters.type !== "object") {
+    throw new TurnbridgeError("misconfigured", `The input of ${name} must be an object, since a model's arguments are.`);
+  }
+  return { ...options, parameters } as LeafTool<Values>;
+}
+
+export function expiryAfter(ms: number): string {
+  const expiry = new Date(Date.now() + ms);
+  if (typeof ms === "number" && !Number.isNaN(expiry.getTime())) return expiry.toISOString();
+  throw new TurnbridgeError("misconfigured", "An expiry must be a number of milliseconds.");
+}
+
+/** A class, so that no JSON that a tool passes on can pose as one. */
+export class ToolContent {
+  readonly result: ToolResult;
+
+  constructor(result: ToolResult) {
+    this.result = result;
+  }
+}
+
+/** A tool's return value that holds images, documents or video. */
+export function toolContent(parts: readonly (string | Content)[], { isError = false } = {}): ToolContent {
+  const content = parts.map((part) => (typeof part === "string" ? textPart(part) : part));
+  return new ToolContent({ content, ...(isError && { isError }) });
+}
+
+export function toResult(returned: unknown): ToolResult {
+  if (returned instanceof ToolContent) return returned.result;
+  const text = typeof returned === "string" ? returned : JSON.stringify(returned, spellOut);
+  return { content: text === undefined ? [] : [textPart(text)] };
+}
+
+/** JSON would refuse a bigint, and turn a Map or a Set into `{}`. */
+function spellOut(_: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  if (value instanceof Map) return Object.fromEntries(value);
+  return value instanceof Set ? [...value] : value;
+}

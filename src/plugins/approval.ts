@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from "node:util";
+import { asStored, digestOf, isObject, type JsonObject, type JsonSchema } from "../json.ts";
+import { type Pause, verdictOf } from "../ledger/thread.ts";
+import type { Context } from "../loop/context.ts";
+import type { HookPoints, Plugin } from "../loop/hook-points.ts";
+import { invalidArguments } from "../loop/results.ts";
+import { expiryAfter, type Tool } from "../loop/tool.ts";
+import { type Checked, check, nestUnder } from "../schema.ts";
+
+type Decision = HookPoints<unknown>["beforeTool"]["decision"];
+
+/** It has the last word among the before-tool hooks, so what a person approves is what runs. */
+export const approval: Plugin = {
+  name: "approval",
+  async beforeTool({ call, tool, requested, input, needsApproval }, ctx) {
+    const record = ctx.run.session.ledger.thread.call(call.id);
+    const asked = record?.pauses.findLast(({ interrupt }) => interrupt.approval);
+    const decided = asked && honour(asked, tool, input);
+    if (decided || !tool) return decided;
+    // Whatever lets a call begin also lets it go on.
+    if (record?.attempt) return undefined;
+    if (!asked && !needsApproval && !tool.needsApproval && !requested?.needsApproval) return undefined;
+
+    const checked = await checkInput(tool, input);
+    if (checked.problem !== undefined) return { cancel: invalidArguments(checked.problem) };
+    const swappedOut = requested === tool ? undefined : requested;
+    const needed = asked || needsApproval || (await asks(tool, input, ctx)) || (await asks(swappedOut, input, ctx));
+    return needed ? { pause: request(tool, asStored(input), checked.value as never, ctx) } : undefined;
+  },
+};
+
+/** Returns undefined if the answer does not cover what would run, which happens when a hook changes an edit. */
+function honour(pause: Pause, tool: Tool | undefined, input: JsonObject): Decision | undefined {
+  const verdict = verdictOf(pause);
+  const asked = pause.interrupt.approval;
+  if (!verdict || !asked) return { cancel: "The user cancelled this call. It did not run." };
+  if (!verdict.approved) {
+    return { cancel: `The user denied this call. It did not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}` };
+  }
+  if (tool?.name !== asked.tool || shapeOf(tool) !== asked.shape) {
+    return { cancel: "The tool was changed or removed while this call waited for approval. It did not run." };
+  }
+  if (!verdict.editedArgs) return { input: asked.input };
+  return isDeepStrictEqual(input, verdict.editedArgs) ? { input } : undefined;
+}
+
+async function asks(tool: Tool | undefined, input: JsonObject, ctx: Context): Promise<boolean> {
+  if (typeof tool?.needsApproval !== "function") return Boolean(tool?.needsApproval);
+  const checked = await checkInput(tool, input);
+  return checked.problem !== undefined || Boolean(await tool.needsApproval(checked.value as never, ctx));
+}
+
+export function checkInput({ input: schema }: Tool, input: JsonObject): Promise<Checked> | Checked {
+  const own = structuredClone(input);
+  return schema ? check(schema, own) : { value: own };
+}
+
+function request(tool: Tool, input: JsonObject, parsed: never, ctx: Context): NonNullable<Decision["pause"]> {
+  const { name, approvalMessage = `Allow ${name} with ${JSON.stringify(input)}?`, approvalExpiresIn } = tool;
+  return {
+    name: "approval",
+    occurrence: 0,
+    message: typeof approvalMessage === "function" ? approvalMessage(parsed, ctx) : approvalMessage,
+    responseSchema: verdictSchema(tool.parameters ?? { type: "object" }),
+    approval: { tool: name, shape: shapeOf(tool), input },
+    ...(approvalExpiresIn !== undefined && { expiresAt: expiryAfter(approvalExpiresIn) }),
+  };
+}
+
+function verdictSchema(parameters: JsonSchema): JsonSchema {
+  const { properties } = nestUnder("editedArgs", parameters);
+  return {
+    type: "object",
+    properties: { approved: { type: "boolean" }, reason: { type: "string" }, ...properties },
+    required: ["approved"],
+  };
+}
+
+/** New wording does not change what was approved, and a default may be computed anew by each process. */
+function shapeOf({ parameters }: Tool): string {
+  const isWording = (name: string, value: unknown) =>
+    name === "default" || ((name === "description" || name === "title") && !isObject(value));
+  return digestOf(JSON.stringify(parameters ?? {}, (name, value) => (isWording(name, value) ? undefined : value)));
+}

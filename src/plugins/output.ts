@@ -1,0 +1,56 @@
+import { TurnbridgeError } from "../errors.ts";
+import { type Turn, textOf } from "../history/transcript.ts";
+import type { JsonObject } from "../json.ts";
+import type { Plugin } from "../loop/hook-points.ts";
+import { tool } from "../loop/tool.ts";
+import { check, jsonSchemaOf, nestUnder, type Schema } from "../schema.ts";
+
+const NAME = "structured_output";
+const INSTRUCTION = `When you have your final answer, give it by calling the ${NAME} tool.`;
+const REMINDER = `Give your final answer now by calling the ${NAME} tool.`;
+
+/** The answer is a tool call, so that one which fails the schema goes back to the model like any other. */
+export function structuredOutput(schema: Schema): Plugin {
+  const input = asArguments(schema);
+  return {
+    name: "structured-output",
+    tools: [tool({ name: NAME, description: "Gives the final answer.", input, idempotent: true, run: () => "Accepted." })],
+
+    beforeModel({ instructions, turns }) {
+      const last = turns.at(-1);
+      const isReminder = last?.role === "user" && textOf(last.parts) === REMINDER;
+      return { instructions: `${instructions}\n\n${INSTRUCTION}`.trim(), ...(isReminder && { forceTool: NAME }) };
+    },
+
+    async afterTools({ calls }, { run }) {
+      const given = calls.findLast(({ name, result }) => name === NAME && result && !result.isError);
+      const attempt = given && run.session.ledger.thread.call(given.id)?.attempt;
+      const checked = attempt && (await check(input, attempt.input));
+      return checked && checked.problem === undefined ? { end: true, output: checked.value } : undefined;
+    },
+
+    afterRun({ outcome, turns }) {
+      if (outcome.status !== "finished" || outcome.output !== undefined) return undefined;
+      const last = turns.at(-1);
+      const endedByHookOrGuardrail = last?.role !== "assistant" || !spokeFreely(last);
+      if (endedByHookOrGuardrail) return undefined;
+      const sinceRequest = turns.slice(turns.findLastIndex(({ role }) => role === "user") + 1);
+      if (!sinceRequest.some((turn) => turn.role === "assistant" && turn.prompt === REMINDER)) return { input: REMINDER };
+      throw new TurnbridgeError("output_missing", `The model did not call ${NAME}, even when it was asked again.`);
+    },
+  };
+}
+
+function spokeFreely({ origin, parts, stopReason }: Turn & { role: "assistant" }): boolean {
+  const madeCalls = parts.some((part) => part.type === "call" && part.runBy !== "provider");
+  return origin !== undefined && !madeCalls && !stopReason?.startsWith("blocked");
+}
+
+/** A model's arguments are always an object, so any other kind of answer travels as the member `value`. */
+function asArguments(schema: Schema): Schema {
+  const jsonSchema = jsonSchemaOf(schema, "The output");
+  if (jsonSchema.type === "object") return schema;
+  const wrapped = () => ({ ...nestUnder("value", jsonSchema), required: ["value"] });
+  const validate = (input: unknown) => schema["~standard"].validate((input as JsonObject).value);
+  return { "~standard": { version: 1, vendor: "turnbridge", validate, jsonSchema: { input: wrapped, output: wrapped } } };
+}
