@@ -28,3 +28,15 @@ export function asStored<T>(value: T): T {
   const text = JSON.stringify(value);
   return text === undefined ? text : JSON.parse(text);
 }
+
+/** Gives an object's snake_case members their camelCase names too, as Python clients need. It goes one level deep. */
+export function camelCased(value: unknown): unknown {
+  if (!isObject(value)) return value;
+  let renamed = value;
+  for (const name in value) {
+    if (!name.includes("_")) continue;
+    if (renamed === value) renamed = { ...value };
+    renamed[name.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase())] ??= value[name];
+  }
+  return renamed;
+}

@@ -55,3 +55,8 @@ export function isStorableKey(key: string): boolean {
 }
 
 export const KEY_RULE = `must be 1 to ${MAX_KEY_LENGTH} characters of valid Unicode, without NUL`;
+
+export function checkKey(name: string, key: string): string {
+  if (typeof key === "string" && isStorableKey(key)) return key;
+  throw new TurnbridgeError("invalid_request", `${name} ${KEY_RULE}.`);
+}

@@ -148,7 +148,10 @@ function conventionalMessages({ role, parts }: ValidTurn): JsonObject[] {
   const responses = parts.flatMap((part) =>
     part.type === "call" ? { type: "tool_call_response", id: part.id, response: textOf(part.result.content) } : [],
   );
-  return [{ role, parts: parts.map(conventionalPart) }, ...(responses.length > 0 ? [{ role: "tool", parts: responses }] : [])];
+  return [
+    { role, parts: parts.map(conventionalPart) },
+    ...(responses.length > 0 ? [{ role: "tool", parts: responses }] : []),
+  ];
 }
 
 function conventionalPart(part: Content | AssistantPart): JsonObject {

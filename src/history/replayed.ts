@@ -94,3 +94,9 @@ export function parseArguments(text: string): JsonObject | undefined {
     return undefined;
   }
 }
+
+/** The ids by which a message may refer to a recorded turn. */
+export function idsIn(message: ReplayedMessage): string[] {
+  if (message.role === "tool") return [message.toolCallId];
+  return message.role === "assistant" ? [message.id, ...(message.toolCalls ?? []).map(({ id }) => id)] : [];
+}

@@ -15,7 +15,7 @@ export function writeCall(call: Call, id = call.id): ToolCall {
   return {
     id,
     type: "function",
-    function: { name: call.name, arguments: call.shownArgs ?? JSON.stringify(call.input) },
+    function: { name: call.name, arguments: (!call.edited && call.shownArgs) || JSON.stringify(call.input) },
   };
 }
 

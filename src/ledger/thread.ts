@@ -170,9 +170,9 @@ export function rootOf(record: TurnRecord): TurnRecord {
   return record.parent ? rootOf(record.parent.holder) : record;
 }
 
-/** The turn and all the sub-agent turns under it, each before its own. */
-export function treeOf(record: TurnRecord): TurnRecord[] {
-  return [record, ...record.calls.flatMap((call) => call.children.flatMap(treeOf))];
+/** The names of the sub-agents under which a turn was made, from the top. */
+export function pathOf({ parent }: TurnRecord): string[] {
+  return parent ? [...pathOf(parent.holder), parent.call.name] : [];
 }
 
 /** The frontend calls that the turn waits for, its sub-agents' included. */

@@ -1,8 +1,8 @@
+import { deferred, onAbort } from "../abort.ts";
 import { ToolError } from "../errors.ts";
 import type { ToolResult } from "../history/transcript.ts";
 import { asStored, type JsonObject } from "../json.ts";
 import type { CallRecord } from "../ledger/thread.ts";
-import { deferred, onAbort } from "./abort.ts";
 import { contextOf, type ToolContext } from "./context.ts";
 import type { LoopEvent } from "./events.ts";
 import type { Frame } from "./frame.ts";

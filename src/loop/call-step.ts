@@ -1,7 +1,6 @@
 import { ToolError } from "../errors.ts";
 import { errorResult, type ToolResult } from "../history/transcript.ts";
 import type { CallRecord } from "../ledger/thread.ts";
-import { check } from "../schema.ts";
 import { traceTool } from "../telemetry.ts";
 import { ABORTED_ATTEMPT, type Attempt, attemptLeaf, wasAnswered } from "./attempt.ts";
 import { contextOf } from "./context.ts";
@@ -9,7 +8,7 @@ import { type Frame, MAX_ATTEMPTS } from "./frame.ts";
 import type { PlannedCall } from "./hook-points.ts";
 import { PAUSED, Questions } from "./questions.ts";
 import { cancelled, DECLINED, failure, invalidArguments, MALFORMED, unknownOutcome } from "./results.ts";
-import type { Tool } from "./tool.ts";
+import { checkInput, type Tool } from "./tool.ts";
 
 type Plan = PlannedCall<unknown>;
 
@@ -42,7 +41,11 @@ async function resultOf(frame: Frame, record: CallRecord): Promise<ToolResult | 
     const repeatable = isRepeatable(tool);
     const isLeafRun = !plan.refusal && tool !== undefined && "run" in tool;
     const mayRetry =
-      isLeafRun && !wasAnswered(record) && (!tried.unknown || repeatable) && attempt < MAX_ATTEMPTS && !ctx.signal.aborted;
+      isLeafRun &&
+      !wasAnswered(record) &&
+      (!tried.unknown || repeatable) &&
+      attempt < MAX_ATTEMPTS &&
+      !ctx.signal.aborted;
     const event = { call, tool, input, result: tried.result, error: tried.error, attempt, mayRetry };
     const { result, retry } = await hooks.after("afterTool", event, ctx).catch((error: unknown) => {
       logFailure(frame, record, error);
@@ -89,8 +92,7 @@ async function attemptCall(
   const { ledger, resumes } = run.session;
   const { call } = record;
   if (!tool) return { result: errorResult(`There is no tool named ${JSON.stringify(call.name)}.`) };
-  const own = structuredClone(input);
-  const checked = tool.input ? await check(tool.input, own) : { value: own };
+  const checked = await checkInput(tool, input);
   if (checked.problem !== undefined) return { result: errorResult(invalidArguments(checked.problem)) };
 
   const changedInput = JSON.stringify(input) === JSON.stringify(call.input) ? undefined : input;

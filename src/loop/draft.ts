@@ -124,6 +124,7 @@ export class Draft {
       return;
     }
     draft.args += delta.text;
-    if (delta.text !== "" && !draft.streamArgs) this.#frame.run.emit({ type: "args", callId: call.id, text: delta.text });
+    if (delta.text !== "" && !draft.streamArgs)
+      this.#frame.run.emit({ type: "args", callId: call.id, text: delta.text });
   }
 }

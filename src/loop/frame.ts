@@ -26,9 +26,6 @@ export interface Frame<Values = unknown> extends LoopSettings {
   frontendTools: ReadonlyMap<string, ToolSpec & CallDisplay<Values>>;
 }
 
-export const WAITING: Rest = { status: "waiting" };
-export const ABORTED: Rest = { status: "cancelled", stopReason: "aborted" };
-
 /** A bound on hooks that always ask for a retry. */
 export const MAX_ATTEMPTS = 100;
 

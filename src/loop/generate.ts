@@ -1,7 +1,7 @@
+import { onAbort } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import type { ModelDelta, ModelFinish, ModelRequest } from "../models/model.ts";
 import { traceModel } from "../telemetry.ts";
-import { onAbort } from "./abort.ts";
 import type { LoopSettings } from "./frame.ts";
 import type { PlannedRequest } from "./hook-points.ts";
 import type { Run } from "./run.ts";
@@ -33,7 +33,8 @@ export async function generate(
     );
     const { usage, logger } = run.session;
     if (finish.usage) usage.add(model, finish.usage);
-    if (finish.warnings?.length) logger.warn("The request was changed to fit the model.", { warnings: finish.warnings });
+    if (finish.warnings?.length)
+      logger.warn("The request was changed to fit the model.", { warnings: finish.warnings });
     return finish;
   } catch (error) {
     throw call.signal.aborted ? call.signal.reason : error;

@@ -1,9 +1,8 @@
-import { TurnbridgeError } from "../errors.ts";
 import { callsOf } from "../history/transcript.ts";
 import type { Rest } from "../ledger/entries.ts";
 import { cancelledByHook, type Frame } from "./frame.ts";
 import { modelStep } from "./model-step.ts";
-import type { Outcome } from "./run.ts";
+import { failed, type Outcome } from "./run.ts";
 import { toolStep } from "./tool-step.ts";
 
 /** Asks the model and runs its calls until it comes to rest, and again for as long as a hook has further input. */
@@ -34,8 +33,4 @@ export async function runLoop(frame: Frame): Promise<Outcome> {
     if (outcome.status !== "finished" || !input) return outcome;
     outcome = await proceed(input).catch(failed);
   }
-}
-
-export function failed(error: unknown): Outcome & { status: "failed" } {
-  return { status: "failed", error: TurnbridgeError.from(error) };
 }

@@ -1,13 +1,14 @@
+import { wait } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { estimateTextTokens, estimateTurnTokens } from "../history/size.ts";
 import { type Turn, textPart } from "../history/transcript.ts";
 import type { Rest } from "../ledger/entries.ts";
 import type { TurnRecord } from "../ledger/thread.ts";
-import { wait } from "./abort.ts";
 import { Draft } from "./draft.ts";
-import { ABORTED, cancelledByHook, type Frame, MAX_ATTEMPTS } from "./frame.ts";
+import { cancelledByHook, type Frame, MAX_ATTEMPTS } from "./frame.ts";
 import { generate } from "./generate.ts";
 import type { HookEvent, PlannedRequest } from "./hook-points.ts";
+import { ABORTED } from "./run.ts";
 
 type Answer = Pick<HookEvent<"afterModel">, "turn" | "usage" | "error">;
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { deferred } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { asStored } from "../json.ts";
 import type { Interrupt } from "../ledger/entries.ts";
 import { type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
 import { check, jsonSchemaOf } from "../schema.ts";
-import { deferred } from "./abort.ts";
 import type { Asking, Question } from "./context.ts";
 import type { Session } from "./run.ts";
 import { expiryAfter } from "./tool.ts";
@@ -33,15 +33,21 @@ export class Questions {
     return this.#owner.pauses.some(({ interrupt, answer }) => !interrupt.approval && answer?.status === "cancelled");
   }
 
-  readonly interrupt: Asking["interrupt"] = async <Payload>({ name, message, schema, expiresIn }: Question<Payload>) => {
+  readonly interrupt: Asking["interrupt"] = async <Payload>({
+    name,
+    message,
+    schema,
+    expiresIn,
+  }: Question<Payload>) => {
     if (typeof name !== "string" || typeof message !== "string") {
       throw new TurnbridgeError("misconfigured", "ctx.interrupt needs a name and a message.");
     }
     const occurrence = this.#asked.get(name) ?? 0;
     this.#asked.set(name, occurrence + 1);
-    const { answer } = this.#owner.pauses.findLast(({ interrupt: known }) => {
-      return !known.approval && known.name === name && known.occurrence === occurrence;
-    }) ?? {};
+    const { answer } =
+      this.#owner.pauses.findLast(({ interrupt: known }) => {
+        return !known.approval && known.name === name && known.occurrence === occurrence;
+      }) ?? {};
 
     let problem: string | undefined;
     if (answer?.status === "resolved") {
@@ -54,7 +60,7 @@ export class Questions {
     this.raise({
       name,
       occurrence,
-      message: problem === undefined ? message : `${message} (The last answer was not accepted. ${problem})`,
+      message: problem === undefined ? message : askedAgain(message, problem),
       ...(schema && { responseSchema: jsonSchemaOf(schema, `The schema of the question ${name}`) }),
       ...(expiresIn !== undefined && { expiresAt: expiryAfter(expiresIn) }),
     });
@@ -105,4 +111,8 @@ export class Questions {
       this.#onceRunning.delete(key);
     }
   }
+}
+
+export function askedAgain(message: string, problem: string): string {
+  return `${message} (The last answer was not accepted. ${problem})`;
 }

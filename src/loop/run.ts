@@ -1,6 +1,6 @@
 /** The port between the bridge and an agent loop. */
 import { randomUUID } from "node:crypto";
-import type { TurnbridgeError } from "../errors.ts";
+import { TurnbridgeError } from "../errors.ts";
 import type { ReportRepair } from "../history/repair.ts";
 import { seal } from "../history/seal.ts";
 import { type AssistantTurn, type ToolResult, type Turn, textPart, type ValidTurn } from "../history/transcript.ts";
@@ -17,6 +17,13 @@ import type { UsageTally } from "./usage.ts";
 
 export type Outcome = Rest | { status: "failed"; error: TurnbridgeError };
 
+export const WAITING: Rest = { status: "waiting" };
+export const ABORTED: Rest = { status: "cancelled", stopReason: "aborted" };
+
+export function failed(error: unknown): Outcome {
+  return { status: "failed", error: TurnbridgeError.from(error) };
+}
+
 export interface Loop<Values = unknown> {
   readonly name: string;
   readonly description?: string;
@@ -28,8 +35,8 @@ export interface Loop<Values = unknown> {
   /** Runs until it comes to rest, which is soon after `run.signal` aborts. A rejection counts as failed. */
   serve(run: Run<Values>): Promise<Outcome>;
 
-  /** Says what is wrong with arguments that a person edited, if anything is. */
-  checkEdit?(session: Session<Values>, call: CallRecord, input: JsonObject): Promise<string | undefined>;
+  /** Says what is wrong with edited arguments, if anything is. `path` names the sub-agents, then the tool. */
+  checkEdit?(session: Session<Values>, path: readonly string[], input: JsonObject): Promise<string | undefined>;
 }
 
 export interface Caller<Values = unknown> {

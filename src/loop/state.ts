@@ -38,9 +38,9 @@ export class SharedState {
     this.expectDrift();
   }
 
-  update(updater: StateUpdater<never>): void {
+  update<State>(updater: StateUpdater<State>): void {
     const draft = structuredClone(this.#value);
-    const returned: unknown = updater(draft as never);
+    const returned: unknown = updater(draft as State);
     if (returned instanceof Promise) throw new TurnbridgeError("misconfigured", "setState takes no async function.");
     // `(draft) => draft.items.push(item)` returns a number by accident.
     const next = asStored(typeof returned === "object" && returned !== null ? returned : draft);

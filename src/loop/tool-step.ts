@@ -5,15 +5,20 @@ import type { CallRecord, TurnRecord } from "../ledger/thread.ts";
 import { wasAnswered } from "./attempt.ts";
 import { callStep } from "./call-step.ts";
 import { contextOf } from "./context.ts";
-import { ABORTED, type Frame, WAITING } from "./frame.ts";
+import type { Frame } from "./frame.ts";
 import { PAUSED, Questions } from "./questions.ts";
 import { cancelled, DECLINED } from "./results.ts";
+import { ABORTED, WAITING } from "./run.ts";
 
 /**
  * Settles a recorded turn's calls, whether the model has just made them or a resume comes back to them.
  * Resolves to undefined if the model should speak next.
  */
-export async function toolStep(frame: Frame, record: TurnRecord, { isFresh }: { isFresh: boolean }): Promise<Rest | undefined> {
+export async function toolStep(
+  frame: Frame,
+  record: TurnRecord,
+  { isFresh }: { isFresh: boolean },
+): Promise<Rest | undefined> {
   const { run, hooks, ctx } = frame;
   const calls = callsOf(record.turn);
   const error = await settleCalls(frame, record).then(() => undefined, TurnbridgeError.from);
@@ -51,7 +56,8 @@ async function settleCalls(frame: Frame, record: TurnRecord): Promise<void> {
 async function admit({ name, run, hooks }: Frame, record: TurnRecord): Promise<ToolResult | typeof PAUSED | undefined> {
   const questions = new Questions(run.session, record);
   if (questions.declined) return DECLINED;
-  const isUnderWay = ({ call, attempt, pauses }: CallRecord) => isOwedCall(call) && (call.result || attempt || pauses[0]);
+  const isUnderWay = ({ call, attempt, pauses }: CallRecord) =>
+    isOwedCall(call) && (call.result || attempt || pauses[0]);
   if (!hooks.has("beforeTools") || record.calls.some(isUnderWay)) return undefined;
 
   const ctx = contextOf(run.session, name, { run, interrupt: questions.interrupt });

@@ -4,7 +4,7 @@ import type { JsonObject } from "../json.ts";
 import type { CallRecord } from "../ledger/thread.ts";
 import { checkAmount } from "../limits.ts";
 import type { ToolSpec } from "../models/model.ts";
-import { jsonSchemaOf, type Schema } from "../schema.ts";
+import { type Checked, check, jsonSchemaOf, type Schema } from "../schema.ts";
 import type { Context, ToolContext } from "./context.ts";
 import type { StatePrediction } from "./events.ts";
 import type { Loop, Run } from "./run.ts";
@@ -66,9 +66,18 @@ export function tool<Input = JsonObject, Values = unknown, State = JsonObject>(
   if (approvalExpiresIn !== undefined) expiryAfter(approvalExpiresIn);
   const parameters = input ? jsonSchemaOf(input, `The input of ${name}`) : { type: "object", properties: {} };
   if (parameters.type !== undefined && parameters.type !== "object") {
-    throw new TurnbridgeError("misconfigured", `The input of ${name} must be an object, since a model's arguments are.`);
+    throw new TurnbridgeError(
+      "misconfigured",
+      `The input of ${name} must be an object, since a model's arguments are.`,
+    );
   }
   return { ...options, parameters } as LeafTool<Values>;
+}
+
+/** Gives a copy, so that neither the schema nor the tool can change what the ledger holds. */
+export function checkInput({ input: schema }: Pick<Tool, "input">, input: JsonObject): Promise<Checked> | Checked {
+  const own = structuredClone(input);
+  return schema ? check(schema, own) : { value: own };
 }
 
 export function expiryAfter(ms: number): string {

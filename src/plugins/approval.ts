@@ -4,8 +4,8 @@ import { type Pause, verdictOf } from "../ledger/thread.ts";
 import type { Context } from "../loop/context.ts";
 import type { HookPoints, Plugin } from "../loop/hook-points.ts";
 import { invalidArguments } from "../loop/results.ts";
-import { expiryAfter, type Tool } from "../loop/tool.ts";
-import { type Checked, check, nestUnder } from "../schema.ts";
+import { checkInput, expiryAfter, type Tool } from "../loop/tool.ts";
+import { nestUnder } from "../schema.ts";
 
 type Decision = HookPoints<unknown>["beforeTool"]["decision"];
 
@@ -35,7 +35,9 @@ function honour(pause: Pause, tool: Tool | undefined, input: JsonObject): Decisi
   const asked = pause.interrupt.approval;
   if (!verdict || !asked) return { cancel: "The user cancelled this call. It did not run." };
   if (!verdict.approved) {
-    return { cancel: `The user denied this call. It did not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}` };
+    return {
+      cancel: `The user denied this call. It did not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`,
+    };
   }
   if (tool?.name !== asked.tool || shapeOf(tool) !== asked.shape) {
     return { cancel: "The tool was changed or removed while this call waited for approval. It did not run." };
@@ -48,11 +50,6 @@ async function asks(tool: Tool | undefined, input: JsonObject, ctx: Context): Pr
   if (typeof tool?.needsApproval !== "function") return Boolean(tool?.needsApproval);
   const checked = await checkInput(tool, input);
   return checked.problem !== undefined || Boolean(await tool.needsApproval(checked.value as never, ctx));
-}
-
-export function checkInput({ input: schema }: Tool, input: JsonObject): Promise<Checked> | Checked {
-  const own = structuredClone(input);
-  return schema ? check(schema, own) : { value: own };
 }
 
 function request(tool: Tool, input: JsonObject, parsed: never, ctx: Context): NonNullable<Decision["pause"]> {

@@ -14,7 +14,9 @@ export function structuredOutput(schema: Schema): Plugin {
   const input = asArguments(schema);
   return {
     name: "structured-output",
-    tools: [tool({ name: NAME, description: "Gives the final answer.", input, idempotent: true, run: () => "Accepted." })],
+    tools: [
+      tool({ name: NAME, description: "Gives the final answer.", input, idempotent: true, run: () => "Accepted." }),
+    ],
 
     beforeModel({ instructions, turns }) {
       const last = turns.at(-1);
@@ -35,7 +37,8 @@ export function structuredOutput(schema: Schema): Plugin {
       const endedByHookOrGuardrail = last?.role !== "assistant" || !spokeFreely(last);
       if (endedByHookOrGuardrail) return undefined;
       const sinceRequest = turns.slice(turns.findLastIndex(({ role }) => role === "user") + 1);
-      if (!sinceRequest.some((turn) => turn.role === "assistant" && turn.prompt === REMINDER)) return { input: REMINDER };
+      if (!sinceRequest.some((turn) => turn.role === "assistant" && turn.prompt === REMINDER))
+        return { input: REMINDER };
       throw new TurnbridgeError("output_missing", `The model did not call ${NAME}, even when it was asked again.`);
     },
   };
@@ -52,5 +55,7 @@ function asArguments(schema: Schema): Schema {
   if (jsonSchema.type === "object") return schema;
   const wrapped = () => ({ ...nestUnder("value", jsonSchema), required: ["value"] });
   const validate = (input: unknown) => schema["~standard"].validate((input as JsonObject).value);
-  return { "~standard": { version: 1, vendor: "turnbridge", validate, jsonSchema: { input: wrapped, output: wrapped } } };
+  return {
+    "~standard": { version: 1, vendor: "turnbridge", validate, jsonSchema: { input: wrapped, output: wrapped } },
+  };
 }

@@ -43,7 +43,10 @@ export function overflow(strategy: OverflowStrategy, settings: GenerateSettings)
       const summary = strategy === "summarize" ? await summarize(run, settings, request, cutTurns, earlier) : undefined;
       const text = summary ?? (earlier?.text.startsWith(SUMMARY_LABEL) ? earlier.text : DROPPED);
       ledger.add({ type: "summary", through, digest: fingerprint(cutTurns), text });
-      logger.warn("The conversation was too long, so its oldest turns were cut.", { turns: length, summarized: !!summary });
+      logger.warn("The conversation was too long, so its oldest turns were cut.", {
+        turns: length,
+        summarized: !!summary,
+      });
       return { retry: true };
     },
   };
@@ -60,7 +63,8 @@ function recordedCut({ turns, session }: Run): Cut | undefined {
 
 /** Only what a turn keeps when the client replays it. */
 function fingerprint(turns: readonly Turn[]): string {
-  const substance = (part: Turn["parts"][number]) => ("source" in part ? part.source : part.type === "call" ? part.id : []);
+  const substance = (part: Turn["parts"][number]) =>
+    "source" in part ? part.source : part.type === "call" ? part.id : [];
   return digestOf(turns.map(({ parts }) => [textOf(parts), parts.flatMap<unknown>(substance)]));
 }
 
@@ -76,11 +80,17 @@ function nextCut(turns: readonly Turn[], from: number): number {
   const sizes = turns.slice(from, -1).map(estimateTurnTokens);
   if (sizes.length === 0) return 0;
   let toCut = sizes.reduce((sum, size) => sum + size) / 2;
-  const half = from + 1 + sizes.findIndex((size) => {
-    toCut -= size;
-    return toCut <= 0;
-  });
-  return Math.max(half, turns.findIndex(({ role }, index) => index >= half && role === "user"));
+  const half =
+    from +
+    1 +
+    sizes.findIndex((size) => {
+      toCut -= size;
+      return toCut <= 0;
+    });
+  return Math.max(
+    half,
+    turns.findIndex(({ role }, index) => index >= half && role === "user"),
+  );
 }
 
 /** Returns undefined if no summary can be had of these turns. They are dropped then. */

@@ -1,7 +1,7 @@
 /** The vocabulary in which both fake models are told what to say. */
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { unlessAborted } from "../abort.ts";
 import type { StopReason } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
 import type { Usage } from "../models/model.ts";
@@ -117,18 +117,5 @@ export function signatureOf({ signature }: { signature?: string | false }): stri
 }
 
 export async function pause(wait: PromiseLike<unknown> | number, signal: AbortSignal): Promise<void> {
-  await (typeof wait === "number" ? sleep(wait, undefined, { signal }) : unlessAborted(wait, signal));
-}
-
-export async function unlessAborted<T>(promise: PromiseLike<T>, signal: AbortSignal): Promise<T> {
-  const settled = new AbortController();
-  const aborted = async (): Promise<never> => {
-    if (!signal.aborted) await once(signal, "abort", { signal: settled.signal });
-    throw signal.reason;
-  };
-  try {
-    return await Promise.race([aborted(), promise]);
-  } finally {
-    settled.abort();
-  }
+  await (typeof wait === "number" ? sleep(wait, undefined, { signal }) : unlessAborted(signal, wait));
 }

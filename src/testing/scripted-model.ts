@@ -1,3 +1,4 @@
+import { unlessAborted } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { textPart } from "../history/transcript.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../models/model.ts";
@@ -15,7 +16,6 @@ import {
   type Script,
   type ScriptOptions,
   signatureOf,
-  unlessAborted,
   usageOf,
 } from "./script.ts";
 
@@ -41,7 +41,7 @@ export function scriptedModel(
     async generate(request, onDelta, signal) {
       signal.throwIfAborted();
       if (keepRequests) model.requests.push(snapshot(request));
-      return play(await unlessAborted(nextAnswer(model, request), signal), onDelta, signal);
+      return play(await unlessAborted(signal, nextAnswer(model, request)), onDelta, signal);
     },
   };
   return model;

@@ -1,5 +1,5 @@
+import { unlessAborted } from "../../abort.ts";
 import { TurnbridgeError } from "../../errors.ts";
-import { unlessAborted } from "../abort.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../model.ts";
 import { AnswerReader } from "./answer.ts";
 import { brokenStream, explain } from "./errors.ts";

@@ -1,6 +1,6 @@
 import { finished } from "node:stream";
+import { unlessAborted } from "../../abort.ts";
 import { TurnbridgeError } from "../../errors.ts";
-import { unlessAborted } from "../abort.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../model.ts";
 import { AnswerReader } from "./answer.ts";
 import { connect, type Open } from "./connection.ts";

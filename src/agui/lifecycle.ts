@@ -1,0 +1,41 @@
+/** A run's first event and its last. */
+import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent } from "@ag-ui/core";
+import { openInterrupts } from "../thread/interrupts.ts";
+import type { Ending } from "../thread/request.ts";
+import type { Input } from "./input.ts";
+import { wireIdOf } from "./view.ts";
+
+export function firstEvent({ threadId, runId, parentRunId }: Input): Event {
+  return {
+    type: EventType.RUN_STARTED,
+    threadId,
+    runId,
+    protocolVersion: PROTOCOL_VERSION,
+    ...(parentRunId && { parentRunId }),
+  };
+}
+
+export function lastEvents({ threadId, runId, legacy, resume }: Input, ending: Ending): Event[] {
+  const { outcome, usage = [] } = ending;
+  const used = usage.length > 0 && { usage: [...usage] };
+  const finished = { type: EventType.RUN_FINISHED, threadId, runId } as const;
+  if (outcome.status === "failed") {
+    const { code, publicMessage: message } = outcome.error;
+    const error = { type: EventType.RUN_ERROR, code, message, ...used } as const;
+    // CopilotKit keeps its interrupts pending, and refuses every message, until it has seen RUN_FINISHED.
+    return resume.length === 0 ? [error] : [{ ...finished, ...(!legacy && { outcome: { type: "cancelled" } }) }, error];
+  }
+  const stopReason = "stopReason" in outcome && outcome.stopReason;
+  const result = outcome.status === "finished" ? (outcome.output ?? undefined) : undefined;
+  const rest = { ...(result !== undefined && { result }), ...(stopReason && { metadata: { stopReason } }), ...used };
+  return [{ ...finished, ...outcomeOf(ending, legacy), ...rest }];
+}
+
+/** Clients before 1.0 throw on `cancelled` and on `pendingToolCallIds`. */
+function outcomeOf(ending: Ending, legacy: boolean): Pick<RunFinishedEvent, "outcome"> {
+  const interrupts = openInterrupts(ending);
+  if (interrupts.length > 0) return { outcome: { type: "interrupt", interrupts } };
+  if (ending.outcome.status === "cancelled") return legacy ? {} : { outcome: { type: "cancelled" } };
+  const pendingToolCallIds = legacy ? [] : (ending.handover ?? []).map(wireIdOf);
+  return { outcome: { type: "success", ...(pendingToolCallIds.length > 0 && { pendingToolCallIds }) } };
+}

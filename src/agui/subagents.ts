@@ -1,0 +1,57 @@
+import { EventType } from "@ag-ui/core";
+import type { Pause } from "../ledger/thread.ts";
+import type { LoopEvent } from "../loop/events.ts";
+import type { Outcome } from "../loop/run.ts";
+import type { Send } from "./streams.ts";
+
+/** SUBAGENT events. A sub-agent's run has the id of its call, so it keeps that id across pauses. */
+export class Subagents {
+  readonly #send: Send;
+  /** In the order in which they began. One that waits stays here, since its calls may yet be handed over. */
+  readonly #active = new Set<string>();
+
+  constructor(send: Send) {
+    this.#send = send;
+  }
+
+  start({ callId, name, description, parent }: LoopEvent & { type: "subagent-start" }, parentMessageId?: string): void {
+    this.#active.add(callId);
+    this.#send({
+      type: EventType.SUBAGENT_STARTED,
+      subagentRunId: callId,
+      name,
+      parentToolCallId: callId,
+      ...(description && { description }),
+      ...(parentMessageId && { parentMessageId }),
+      ...(parent && { parentSubagentRunId: parent }),
+    });
+  }
+
+  end(subagentRunId: string, outcome: Outcome): void {
+    if (outcome.status === "waiting" || !this.#active.delete(subagentRunId)) return;
+    if (outcome.status === "finished") {
+      const result = outcome.output ?? undefined;
+      const finished = {
+        subagentRunId,
+        outcome: { type: "success" },
+        ...(result !== undefined && { result }),
+      } as const;
+      this.#send({ type: EventType.SUBAGENT_FINISHED, ...finished });
+      return;
+    }
+    const { code, publicMessage: message } =
+      outcome.status === "failed" ? outcome.error : { code: "cancelled", publicMessage: "The sub-agent was stopped." };
+    this.#send({ type: EventType.SUBAGENT_ERROR, subagentRunId, code, message });
+  }
+
+  suspendAll(pauses: readonly Pause[]): void {
+    for (const subagentRunId of [...this.#active].reverse()) {
+      const interruptIds = pauses.flatMap(({ holder, interrupt }) =>
+        holder.parent?.call.id === subagentRunId ? interrupt.id : [],
+      );
+      const outcome = { type: "suspended", ...(interruptIds.length > 0 && { interruptIds }) } as const;
+      this.#send({ type: EventType.SUBAGENT_FINISHED, subagentRunId, outcome });
+    }
+    this.#active.clear();
+  }
+}

@@ -1,0 +1,1 @@
+export { BridgeAgent, type BridgeAgentOptions, type CallerOptions } from "../agui/agent.ts";

@@ -1,0 +1,1 @@
+export { type AguiOptions, agui } from "../http/express.ts";

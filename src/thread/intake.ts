@@ -1,0 +1,73 @@
+/** Holds a request up against the thread's ledger, and changes neither. */
+import { idsIn, type ReplayedMessage, readResult, supersedes } from "../history/replayed.ts";
+import type { EntryOf } from "../ledger/entries.ts";
+import { type CallRecord, type Pause, rootOf, type Thread, type TurnRecord } from "../ledger/thread.ts";
+import type { HistoryMode, RunRequest } from "./request.ts";
+import { storedMessages, unstoredMessages } from "./stored-history.ts";
+
+export interface Intake {
+  messages: readonly ReplayedMessage[];
+  /** Those of `messages` that server history does not hold yet. */
+  unstored: readonly ReplayedMessage[];
+  frontendResults: ReadonlyMap<CallRecord, EntryOf<"result">>;
+  /** The open pauses that this caller may know of. */
+  open: Pause[];
+  /** The last top-level turn that the resume refers to. */
+  resumes: TurnRecord | undefined;
+  /** Top-level turns that are paused or resumed, and all that followed from them, oldest first. */
+  owed: TurnRecord[];
+  /** An earlier request brought the same answers or, under server history, the same messages. */
+  isRepeat: boolean;
+}
+
+export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode): Intake {
+  const isServer = history === "server";
+  const unstored = isServer ? unstoredMessages(thread, request.messages) : [];
+  const frontendResults = frontendResultsIn(thread, request.messages);
+  const named = request.resume.flatMap(({ interruptId }) => thread.pause(interruptId) ?? []);
+  const resumed = new Set(named.map(({ holder }) => rootOf(holder)));
+  const open = [...thread.openPauses];
+  const visible = isServer || request.caller.scope !== "" ? open : heldBy(request, thread, resumed, open);
+  const owed = withContinuations(thread, [...resumed, ...visible.map(({ holder }) => rootOf(holder))]);
+  const answersNothingNew = named.every(({ answer }) => answer);
+  const bringsNothingNew = isServer ? unstored.length + frontendResults.size === 0 : named.length > 0;
+  return {
+    messages: isServer ? storedMessages(thread).concat(unstored) : request.messages,
+    unstored,
+    frontendResults,
+    open: visible,
+    resumes: owed.findLast((root) => resumed.has(root)),
+    owed,
+    isRepeat: answersNothingNew && bringsNothingNew,
+  };
+}
+
+/** A client can answer only a frontend call, and never one that the server has answered. */
+function frontendResultsIn(thread: Thread, messages: readonly ReplayedMessage[]): Intake["frontendResults"] {
+  const results = new Map<CallRecord, EntryOf<"result">>();
+  for (const message of messages) {
+    if (message.role !== "tool") continue;
+    const record = thread.call(message.toolCallId);
+    if (record?.call.runBy !== "frontend" || (record.call.result && record.answeredBy === undefined)) continue;
+    const result = readResult(message);
+    const earlier = results.get(record)?.result ?? record.call.result;
+    if (earlier && !supersedes(result, earlier)) continue;
+    results.set(record, { type: "result", callId: record.call.id, result, messageId: message.id });
+  }
+  return results;
+}
+
+/** Without a scope a thread id proves nothing, so a pause is known only to those who hold one of its random ids. */
+function heldBy({ messages }: RunRequest, thread: Thread, resumed: Set<TurnRecord>, open: Pause[]): Pause[] {
+  if (open.length === 0) return open;
+  const referred = messages.flatMap(idsIn).flatMap((id) => thread.turn(id) ?? []);
+  const held = new Set([...withContinuations(thread, [...resumed]), ...referred.map(rootOf)]);
+  return open.filter(({ holder }) => held.has(rootOf(holder)));
+}
+
+function withContinuations(thread: Thread, roots: TurnRecord[]): TurnRecord[] {
+  if (roots.length === 0) return roots;
+  const found = new Set(roots);
+  for (const { continuation } of found) for (const next of continuation) found.add(next);
+  return thread.timeline.filter((item): item is TurnRecord => "turn" in item && found.has(item));
+}

@@ -1,0 +1,101 @@
+/** One request's time on a thread, from the lease being taken to the last write. */
+import { isDeepStrictEqual } from "node:util";
+import { isObject } from "../json.ts";
+import type { RecordedOutcome } from "../ledger/entries.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { failed, type Loop, type Outcome, Run, type Session, WAITING } from "../loop/run.ts";
+import { SharedState } from "../loop/state.ts";
+import { UsageTally } from "../loop/usage.ts";
+import { handOver } from "./handover.ts";
+import { type Intake, takeIn } from "./intake.ts";
+import { type Plan, planRun } from "./plan.ts";
+import type { Ending, RunListener, RunRequest } from "./request.ts";
+import { type CheckedResume, checkResume } from "./resume.ts";
+import { titleOf } from "./stored-history.ts";
+
+export type Setting = Pick<Session, "ledger" | "signal" | "history" | "limits" | "logger" | "reportRepair">;
+
+export async function runSession(
+  loop: Loop,
+  request: RunRequest,
+  listener: RunListener,
+  setting: Setting,
+): Promise<Ending> {
+  const { ledger, history, logger } = setting;
+  const { thread } = ledger;
+  const intake = takeIn(thread, request, history);
+  const { messages, owed, open, resumes, isRepeat } = intake;
+  const unknown = request.resume.filter(({ interruptId }) => !thread.pause(interruptId)).length;
+  if (unknown > 0) logger.warn("Answers to unknown interrupts were ignored.", { count: unknown });
+
+  const recorded = (history === "server" ? thread.latest : owed.findLast(({ state }) => state))?.state;
+  const statesDiffer = !isDeepStrictEqual(recorded?.value ?? {}, request.state ?? {});
+  const restoresState = recorded !== undefined && statesDiffer && (isRepeat || isEmpty(request.state));
+  const emit: Session["emit"] = (event) => listener.onEvent(event);
+  const state = new SharedState(restoresState ? recorded.value : request.state, emit);
+  const { caller, pageContext } = request;
+  const session: Session = { ...setting, caller, pageContext, resumes, state, emit, usage: new UsageTally(), bag: {} };
+
+  const { answers, problems } = await checkResume(loop, session, open, request.resume);
+  const plan =
+    problems.size === 0 ? await accept(session, request, intake, answers, statesDiffer && !restoresState) : undefined;
+  const pending = plan?.pending ?? [];
+  listener.onOpen?.({ thread, messages, owed, pending, isReplay: isRepeat || !plan });
+  if (restoresState) state.show();
+  // Someone who repeats a resume has not seen the interrupts that followed it, and so has done nothing wrong.
+  if (!plan) return { outcome: WAITING, pauses: open, state, ...(!(isRepeat && resumes) && { problems }) };
+
+  const { turns, settled } = plan;
+  const unseen = new Set(thread.openPauses);
+  const callsBefore = thread.calls.length;
+  const run = new Run(session, { turns, pending: [...pending], frontendTools: request.frontendTools });
+  const outcome = settled ?? (await loop.serve(run).catch(failed));
+
+  const pauses = outcome.status === "failed" ? [] : [...thread.openPauses].filter((pause) => !unseen.has(pause));
+  const handsOver = outcome.status === "waiting" && pauses.length === 0;
+  const handover = handsOver ? handOver(session, pending, new Set(thread.calls.slice(callsBefore)), !!settled) : [];
+  if (!settled && (resumes || history === "server")) recordEnd(session, turns.at(-1)?.id, outcome);
+  const stored = await ledger.flush().then(
+    () => ({ outcome, pauses, handover }),
+    (error) => ({ outcome: failed(error) }),
+  );
+  return { ...stored, turns, usage: session.usage.totals, state };
+}
+
+/** Records what the request brings, and plans the run. */
+async function accept(
+  session: Session,
+  request: RunRequest,
+  intake: Intake,
+  answers: CheckedResume["answers"],
+  bringsState: boolean,
+): Promise<Plan> {
+  const { ledger, history, resumes, state } = session;
+  for (const answer of answers) ledger.add(answer);
+  addFrontendResults(ledger, intake, history === "server");
+  for (const message of intake.unstored) ledger.add({ type: "message", message });
+  ledger.title = titleOf(intake.unstored);
+  if (bringsState && (resumes || history === "server")) state.save(ledger, resumes?.turn.id);
+  await ledger.flush();
+  return planRun(session, intake, request.messages);
+}
+
+/** A client that keeps the history sends its top-level results again each time, and may edit them. */
+function addFrontendResults(ledger: Ledger, { frontendResults }: Intake, storeAll: boolean): void {
+  for (const [{ holder }, entry] of frontendResults) {
+    if (storeAll || holder.parent) ledger.add(entry);
+    else ledger.assume(entry);
+  }
+}
+
+/** For a request that repeats this one. */
+function recordEnd({ ledger, state }: Session, turnId: string | undefined, outcome: Outcome): void {
+  const recorded: RecordedOutcome =
+    outcome.status === "failed" ? { status: "failed", code: outcome.error.code } : outcome;
+  state.saveIfChanged(ledger, turnId);
+  ledger.add({ type: "ended", turnId, outcome: recorded });
+}
+
+function isEmpty(state: unknown): boolean {
+  return state === undefined || state === null || (isObject(state) && Object.keys(state).length === 0);
+}
