@@ -1,0 +1,103 @@
+import {
+  HttpAgent as AguiHttpAgent,
+  type BaseEvent,
+  type RunAgentInput,
+  runHttpRequest,
+  transformHttpEventStream,
+} from "@ag-ui/client";
+import { catchError, defer, EMPTY, finalize, fromEvent, type Observable, switchMap, takeUntil, throwError } from "rxjs";
+
+const STOP_TIMEOUT_MS = 5_000;
+
+/**
+ * Stop requests on their way, by thread id. A thread's next request waits for its stop, which could otherwise arrive
+ * second and end the wrong run. This is not a field, because CopilotRuntime gives each request an agent of its own.
+ */
+const stopping = new Map<string, Promise<void>>();
+
+/** AG-UI's `HttpAgent`, with turnbridge's routes for rejoining a thread and for stopping its run. */
+export class HttpAgent extends AguiHttpAgent {
+  /** The request whose answer is being read. Not `#private`, because `clone()` skips the constructor. */
+  private reading: RunAgentInput | undefined;
+
+  override run(input: RunAgentInput): Observable<BaseEvent> {
+    // AG-UI forgets interrupts only at RUN_FINISHED, so a resume that is cut short would block every later message.
+    // If these answers never arrive, the server sends its interrupts again.
+    if (input.resume?.length) this.pendingInterrupts = [];
+    return this.read(input, () => super.run(input));
+  }
+
+  /** The thread as the server has it, then the rest of a running answer. Empty if the server keeps no history. */
+  override connect(input: RunAgentInput): Observable<BaseEvent> {
+    // `runAgent` renews the controller after a Stop, and `connectAgent` does not.
+    if (this.abortController.signal.aborted) this.abortController = new AbortController();
+    return this.read(input, () => {
+      const left = new AbortController();
+      const response = runHttpRequest(() => this.post("connect", input, { signal: left.signal }));
+      return transformHttpEventStream(response, this.debugLogger).pipe(
+        catchError((error) => (isNotOffered(error) ? EMPTY : throwError(() => error))),
+        finalize(() => left.abort()),
+      );
+    });
+  }
+
+  /** Stop. A page that only leaves a thread aborts the controller or detaches, and neither asks the server to stop. */
+  override abortRun(): void {
+    const input = this.reading;
+    super.abortRun();
+    if (!input) return;
+    const stop = this.requestStop(input).finally(() => {
+      if (stopping.get(input.threadId) === stop) stopping.delete(input.threadId);
+    });
+    stopping.set(input.threadId, stop);
+  }
+
+  /**
+   * An abort ends the stream without the RUN_ERROR that AG-UI makes up for it. CopilotRuntime would pass that on and
+   * lock the browser's chat, whereas it finishes a stream that just ends as cancelled.
+   */
+  private read(input: RunAgentInput, open: () => Observable<BaseEvent>): Observable<BaseEvent> {
+    return defer(() => {
+      const { signal } = this.abortController;
+      if (signal.aborted) return EMPTY;
+      this.reading = input;
+      return defer(async () => stopping.get(input.threadId)).pipe(
+        switchMap(open),
+        takeUntil(fromEvent(signal, "abort")),
+        finalize(() => {
+          if (this.reading === input) this.reading = undefined;
+        }),
+      );
+    });
+  }
+
+  private async requestStop(input: RunAgentInput): Promise<void> {
+    try {
+      const response = await this.post("stop", input, {
+        body: JSON.stringify({ threadId: input.threadId }),
+        signal: AbortSignal.timeout(STOP_TIMEOUT_MS),
+        keepalive: true,
+      });
+      const text = await response.text();
+      if (!response.ok && !isNotOffered(response)) throw new Error(`HTTP ${response.status}: ${text}`);
+    } catch (error) {
+      console.warn("[turnbridge] The server did not confirm Stop, so the run may go on.", error);
+    }
+  }
+
+  /** Built on `requestInit`, so that a subclass's credentials reach every route. The transcript stays here. */
+  private post(route: string, input: RunAgentInput, init: RequestInit): Promise<Response> {
+    const bare = { ...input, messages: [], tools: [], context: [], state: {} };
+    return this.fetch(routeUrl(this.url, route), { ...this.requestInit(bare), ...init });
+  }
+}
+
+/** The endpoint's address may be relative, end in a slash or carry a query. */
+function routeUrl(endpoint: string, route: string): string {
+  return endpoint.replace(/\/?(?=[?#]|$)/, `/${route}`);
+}
+
+/** Under client history the server has neither route. */
+function isNotOffered({ status }: { status?: number }): boolean {
+  return status === 404;
+}

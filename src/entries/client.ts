@@ -1,0 +1,1 @@
+export { HttpAgent } from "../client/http-agent.ts";
