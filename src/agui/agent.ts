@@ -45,7 +45,7 @@ export class BridgeAgent<Values = unknown> extends AbstractAgent {
     return this.observe("run", input);
   }
 
-  protected override connect(input: RunAgentInput): Observable<BaseEvent> {
+  override connect(input: RunAgentInput): Observable<BaseEvent> {
     return this.bridge.host.history === "server" ? this.observe("connect", input) : super.connect(input);
   }
 
