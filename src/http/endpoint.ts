@@ -60,6 +60,11 @@ export class Endpoint<Req> {
     this.controls = { threads: bridge.threads, close };
   }
 
+  /** Whether a run is going on, also one whose client has left. */
+  get isBusy(): boolean {
+    return this.#streaming.size > 0;
+  }
+
   /** Resolves to undefined if the path is none of ours, and never rejects. */
   async handle(request: Incoming<Req>): Promise<Reply | undefined> {
     try {
@@ -135,11 +140,11 @@ export class Endpoint<Req> {
   }
 }
 
-export function errorReply({ status, code, publicMessage: message }: TurnbridgeError): Reply {
+function errorReply({ status, code, publicMessage: message }: TurnbridgeError): Reply {
   return jsonReply({ error: { code, message } }, status);
 }
 
-function jsonReply(value: unknown, status = 200): Reply {
+export function jsonReply(value: unknown, status = 200): Reply {
   const headers = {
     "content-type": "application/json",
     "cache-control": "no-store",

@@ -2,10 +2,11 @@ import type { Request, RequestHandler } from "express";
 import type { Loop } from "../loop/run.ts";
 import { Endpoint, type EndpointControls, type EndpointOptions } from "./endpoint.ts";
 import { incomingFrom, sendReply } from "./node.ts";
+import { pathBelowMount } from "./routes.ts";
 
 export type AguiOptions<Values = unknown> = EndpointOptions<Request, Values>;
 
-/** Middleware for Express 4 and 5. Mounted with `app.post`, it serves the run route alone. */
+/** Middleware for Express 4 and 5. */
 export function agui<Values>(
   agent: Loop<Values>,
   options: AguiOptions<NoInfer<Values>> = {},
@@ -14,10 +15,10 @@ export function agui<Values>(
   const middleware: RequestHandler = (request, response, next) => {
     // Preflight belongs to the app's own CORS middleware, wherever that is mounted.
     if (request.method === "OPTIONS") return next();
-    // `route` outlives a route that passed the request on, so it counts only if this middleware is in it.
-    const isRoute = request.route?.stack.some((layer: { handle: unknown }) => layer.handle === middleware);
+    // A route leaves its own path on the request. `route` alone may be left over from one that passed the request on.
+    const isRoute = request.route && next !== request.next;
     endpoint
-      .handle(incomingFrom(request, isRoute ? "/" : undefined))
+      .handle(incomingFrom(request, isRoute ? pathBelowMount(request.path) : undefined))
       .then((reply) => (reply ? sendReply(response, reply) : next()))
       .catch(next);
   };

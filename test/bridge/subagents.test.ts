@@ -1,0 +1,158 @@
+import { HttpAgent as LegacyAgent } from "ag-ui-client-legacy";
+import { createAgent } from "turnbridge";
+import { agui } from "turnbridge/express";
+import { describe, expect, test } from "vitest";
+import { blocksOf } from "../models/support.ts";
+import { answer, call, createWorld, pairsOf, resolved } from "../support/world.ts";
+
+const delegate = (name, input = "task") => call(name, { input });
+
+/** `main` calls `middle`, which calls `inner`. Each can also use the world's tools. */
+const team =
+  (options = {}) =>
+  (world) => {
+    const member = (name, more = []) =>
+      createAgent({ name, model: world.model, instructions: name, tools: [world.lookup, world.transfer, ...more] });
+    const middle = member("middle", [member("inner").asTool(options)]);
+    return { tools: [world.lookup, middle.asTool(options)] };
+  };
+
+test("a sub-agent's work is shown under its call, counted in usage and kept from the parent's model", async () => {
+  const replies = [[delegate("middle")], [call("lookup", { q: "x" })], "It is x."];
+  const world = await createWorld({ agent: team(), replies });
+  const chat = world.chat();
+  const run = await chat.say("Go");
+
+  const subagentRunId = run.idOf("middle");
+  expect(run.outline.slice(3, -3)).toEqual([
+    "SUBAGENT_STARTED",
+    "TOOL_CALL_START lookup",
+    "TOOL_CALL_END lookup",
+    "TOOL_CALL_RESULT lookup",
+    "TEXT_MESSAGE_START",
+    "TEXT_MESSAGE_END",
+    "SUBAGENT_FINISHED",
+    "TOOL_CALL_RESULT middle",
+  ]);
+  expect(run.of("SUBAGENT_STARTED")).toMatchObject([
+    { subagentRunId, name: "middle", parentToolCallId: subagentRunId },
+  ]);
+  expect(run.of("TOOL_CALL_RESULT").map((event) => event.subagentRunId)).toEqual([subagentRunId, undefined]);
+  expect(run.last.usage).toMatchObject([{ outputTokens: 20 }]);
+  await chat.say("Thanks");
+  expect(world.lastPairs()).toMatchObject([{ name: "middle", result: "It is x." }]);
+});
+
+describe.each(["client", "server"])("under %s history", (history) => {
+  const options = (replies, asTool?) => ({ agent: team(asTool), endpoint: { history }, replies });
+
+  test("an approval two levels down resumes the same call once every agent is rebuilt", async () => {
+    const replies = [[delegate("middle")], [delegate("inner")], [call("transfer", { to: "bob" }, "native")], "Paid."];
+    const world = await createWorld(options(replies));
+    const chat = world.chat();
+    const run = await chat.say("Pay");
+    const [interrupt] = run.interrupts;
+    expect(interrupt.subagentRunId).toBe(run.idOf("inner"));
+    expect(run.of("SUBAGENT_FINISHED").map(({ outcome }) => outcome)).toEqual([
+      { type: "suspended", interruptIds: [interrupt.id] },
+      { type: "suspended" },
+    ]);
+
+    world.restart();
+    const next = await chat.resume(resolved(interrupt));
+    expect([next.interrupts, next.of("TOOL_CALL_START"), world.effects]).toEqual([[], [], ["transfer bob"]]);
+    expect(pairsOf(world.emulator.requests[3])).toMatchObject([{ id: "native", result: "sent to bob" }]);
+    expect(world.emulator.requests).toHaveLength(6);
+  });
+
+  test("parallel sub-agents that pause on one native id get different answers", async () => {
+    const payTask = ({ messages }) => [call("transfer", { to: messages[0].content[0].text }, "call_0")];
+    const world = await createWorld(options([[delegate("middle", "bob"), delegate("middle", "cy")], payTask, payTask]));
+    const chat = world.chat();
+    const { interrupts } = await chat.say("Pay");
+    world.restart();
+    await chat.resume(...interrupts.map((asked) => resolved(asked, { approved: asked.metadata.input.to === "cy" })));
+    expect(world.effects).toEqual(["transfer cy"]);
+  });
+
+  test("a sub-agent waits for a frontend tool that it was given, across a restart", async () => {
+    const world = await createWorld(options([[delegate("middle")], [call("card")], "Shown."], { frontendTools: true }));
+    const chat = world.chat();
+    const run = await chat.say("Show");
+    expect(run.last.outcome.pendingToolCallIds).toEqual([run.idOf("card")]);
+    world.restart();
+    await chat.send(answer(run.idOf("card"), "seen"));
+    expect(pairsOf(world.emulator.requests[2])).toMatchObject([{ name: "card", result: "seen" }]);
+    expect(world.lastPairs()).toMatchObject([{ name: "middle", result: "Shown." }]);
+  });
+
+  test("a sub-agent's frontend call waits for the approval beside it", async () => {
+    const replies = [[delegate("middle")], [call("card"), call("transfer", { to: "bob" })]];
+    const world = await createWorld(options(replies, { frontendTools: ["card"] }));
+    const chat = world.chat();
+    const { interrupts } = await chat.say("Pay");
+    expect(JSON.stringify(chat.client.messages)).not.toContain('"card"');
+    const next = await chat.resume(resolved(interrupts[0]));
+    await chat.send(answer(next.idOf("card"), "seen"));
+    expect(pairsOf(world.emulator.requests[2]).map(({ result }) => result)).toEqual(["seen", "sent to bob"]);
+  });
+
+  test("preserveContext keeps the sub-agent's conversation between calls", async () => {
+    const replies = [[delegate("middle", "first")], "One.", "ok", [delegate("middle", "second")]];
+    const world = await createWorld(options(replies, { preserveContext: true }));
+    const chat = world.chat();
+    await chat.say("A");
+    world.restart();
+    await chat.say("B");
+    expect(blocksOf(world.emulator.requests[4], "text")).toEqual(["first", "One.", "second"]);
+  });
+});
+
+test("a sub-agent is offered no frontend tool by default", async () => {
+  const world = await createWorld({ agent: team(), replies: [[delegate("middle")]] });
+  await world.chat().say("Go");
+  expect(world.emulator.requests.map(({ toolConfig }) => JSON.stringify(toolConfig).includes("card"))).toEqual([
+    true,
+    false,
+    true,
+  ]);
+});
+
+test("an edit inside a sub-agent is checked against that agent's tool", async () => {
+  const world = await createWorld({
+    agent: team(),
+    replies: [[delegate("middle")], [call("transfer", { to: "bob" })]],
+  });
+  const chat = world.chat();
+  const [asked] = (await chat.say("Pay")).interrupts;
+  const again = await chat.resume(resolved(asked, { approved: true, editedArgs: { to: 7 } }));
+  expect(again.interrupts[0].message).toContain("editedArgs: to:");
+});
+
+test("a sub-agent's failure is an error result for its parent, without the provider's text", async () => {
+  const failWith = { name: "AccessDeniedException", status: 403, message: "arn:secret" };
+  const world = await createWorld({ agent: team(), replies: [[delegate("middle")], { failWith }] });
+  const run = await world.chat().say("Go");
+  expect(run.of("SUBAGENT_ERROR")).toMatchObject([{ code: "model_access" }]);
+  expect([run.text, world.lastPairs()[0].failed]).toEqual(["done", true]);
+  expect(JSON.stringify(run.events)).not.toContain("secret");
+});
+
+test("nesting past the limit is an error result", async () => {
+  const replies = [[delegate("middle")], [delegate("inner")]];
+  const world = await createWorld({ agent: team(), endpoint: { limits: { subagentDepth: 1 } }, replies });
+  expect((await world.chat().say("Go")).results[0]).toContain("only 1 deep");
+});
+
+test("preserveContext cannot be set up without a scope", async () => {
+  const world = await createWorld({ agent: team({ preserveContext: true }) });
+  expect(() => agui(world.agent)).toThrow("preserveContext needs a scope");
+});
+
+test("a client before 1.0 gets no SUBAGENT event, and its copy of the sub-agent's turns stays out", async () => {
+  const world = await createWorld({ agent: team(), replies: [[delegate("middle")], [call("lookup", { q: "x" })]] });
+  const chat = world.chat({}, LegacyAgent);
+  expect((await chat.say("Go")).types.join()).not.toContain("SUBAGENT");
+  await chat.say("Thanks");
+  expect(world.lastPairs().map(({ name }) => name)).toEqual(["middle"]);
+});

@@ -1,0 +1,88 @@
+import { expect, test } from "vitest";
+import { blocksOf } from "../models/support.ts";
+import { CARD, createWorld, user } from "../support/world.ts";
+
+const HI = user("Hi");
+const nested = JSON.parse("[".repeat(200) + "]".repeat(200));
+const LIMITS = { bodyBytes: 100_000, messages: 3, tools: 2 };
+const chunked = (text) => ({ body: new Blob([text]).stream(), duplex: "half" });
+
+test.each([
+  ["a body that is not JSON", {}, { body: '{"threadId":' }, 400, "body"],
+  ["a body that is not UTF-8", {}, { body: Buffer.from('{"threadId":"\xff"}', "latin1") }, 400, "UTF-8"],
+  ["a body that is not an object", {}, { body: "[]" }, 400, "body"],
+  ["no thread id", { threadId: undefined }, {}, 400, "threadId"],
+  ["a thread id that no store could keep", { threadId: "a\0b" }, {}, 400, "threadId"],
+  ["a long thread id", { threadId: "x".repeat(257) }, {}, 400, "threadId"],
+  ["a wrong field", { messages: [HI, { id: "t", role: "tool", toolCallId: 7 }] }, {}, 400, "messages.1.toolCallId"],
+  ["a wrong part", { messages: [user([{ type: "image", source: {} }])] }, {}, 400, "messages.0.content.0.source.type"],
+  ["a message without a role", { messages: [{ id: "m" }] }, {}, 400, "messages.0.role"],
+  ["a wrong resume", { resume: [{ interruptId: "i", status: "yes" }] }, {}, 400, "resume.0.status"],
+  ["deep state", { state: nested }, {}, 400, "state: nests deeper"],
+  ["a deep tool schema", { tools: [{ ...CARD, parameters: nested }] }, {}, 400, "tools.0.parameters"],
+  ["too many messages", { messages: Array(4).fill(HI) }, {}, 413, "messages"],
+  ["too many tools", { tools: Array(3).fill(CARD) }, {}, 413, "tools"],
+  ["a large body", { state: "x".repeat(1e6) }, {}, 413, "body"],
+  ["a large body of unknown length", {}, chunked(" ".repeat(1e6)), 413, "body"],
+  ["a form post", {}, { headers: { "content-type": "text/plain" } }, 415, "content-type"],
+  ["a compressed body", {}, { headers: { "content-encoding": "gzip" } }, 415, "content-encoding"],
+  ["another method", {}, { method: "PUT" }, 405, "method"],
+])("%s is refused as JSON, before the store is touched", async (_, input, init, status, named) => {
+  const world = await createWorld({ endpoint: { limits: LIMITS, store: {} } });
+  const response = await world.request(input, init);
+  expect([response.status, (await response.json()).error.message]).toEqual([status, expect.stringContaining(named)]);
+  expect([world.logs, world.emulator.requests]).toEqual([[], []]);
+});
+
+const toolCall = { id: "c", type: "function", function: { name: "card", arguments: "{}" } };
+const CLEAN = [
+  HI,
+  { id: "a", role: "assistant", toolCalls: [toolCall] },
+  { id: "t", role: "tool", toolCallId: "c", content: '{"ok":true}' },
+];
+const NULLS = { name: null, metadata: null, subagentRunId: null, error: null, content: null };
+
+test.each([
+  [
+    "nulls",
+    {
+      messages: CLEAN.map((message) => ({ ...NULLS, ...message })),
+      state: null,
+      context: null,
+      resume: null,
+      runId: null,
+    },
+  ],
+  [
+    "unknown members and roles",
+    { messages: [{ id: "x", role: "notice" }, ...CLEAN.map((m) => ({ ...m, extra: 1 }))], extra: 1 },
+  ],
+  ["unknown parts", { messages: CLEAN.with(0, user([{ type: "sticker" }, { type: "text", text: "Hi" }])) }],
+  ["no message ids", { messages: CLEAN.map(({ id: _, ...message }) => message) }],
+  ["a result that is an object", { messages: CLEAN.with(2, { ...CLEAN[2], content: { ok: true } }) }],
+  [
+    "snake_case",
+    {
+      threadId: undefined,
+      thread_id: "t",
+      messages: JSON.parse(
+        JSON.stringify(CLEAN).replace("toolCalls", "tool_calls").replace("toolCallId", "tool_call_id"),
+      ),
+    },
+  ],
+])("input with %s reads as clean input does", async (_, input) => {
+  const world = await createWorld();
+  await world.post({ messages: CLEAN });
+  await world.post(input);
+  const [clean, real] = world.emulator.requests;
+  expect(real.messages).toEqual(clean.messages);
+  expect(blocksOf(clean, "toolResult")).toHaveLength(1);
+});
+
+test("state and forwardedProps pass untouched", async () => {
+  const seen = [];
+  const agent = { instructions: ({ state, forwardedProps }) => `${seen.push(state, forwardedProps)}` };
+  const odd = JSON.parse('{"snake_case":null,"__proto__":{"a":1}}');
+  await (await createWorld({ agent })).post({ messages: [HI], state: odd, forwardedProps: odd });
+  expect(JSON.stringify(seen)).toBe(JSON.stringify([odd, odd]));
+});
