@@ -1,0 +1,92 @@
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
+import { HttpAgent } from "@ag-ui/client";
+import { bedrockEmulator } from "turnbridge/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { answer, tempFolder, user } from "../support/world.ts";
+import { play } from "./support.ts";
+
+const ROOT = join(import.meta.dirname, "../..");
+const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+const tools = [{ name: "show_map", description: "Shows a map", parameters: { type: "object" } }];
+
+function start(name, variables = {}) {
+  const cwd = tempFolder();
+  const own = { TSX_TSCONFIG_PATH: join(ROOT, "tsconfig.json"), BEDROCK_MODEL_ID: "", PORT: "0", ...variables };
+  const file = join(ROOT, "examples", `${name}.ts`);
+  const child = spawn(process.execPath, ["--import", TSX, file], { cwd, env: { ...process.env, ...own } });
+  const exited = once(child, "exit").then(([code]) => code);
+  onTestFinished(() => child.kill("SIGKILL") && exited);
+  return { child, cwd, exited, errors: text(child.stderr) };
+}
+
+async function serve(name) {
+  const started = start(name);
+  for await (const line of createInterface(started.child.stdout)) {
+    if (line.startsWith("Listening on ")) return { ...started, url: line.split(" ").at(-1) };
+  }
+  throw new Error(await started.errors);
+}
+
+async function expectMixedTurn(client) {
+  const run = await play(client, [user("Weather in Oslo?")], { tools });
+  expect(run.outline.slice(-3)).toEqual(["TOOL_CALL_RESULT get_weather", "TOOL_CALL_END show_map", "RUN_FINISHED"]);
+  expect(JSON.parse(run.results[0])).toEqual({ city: "Oslo", celsius: 4, sky: "rain" });
+  return answer(run.idOf("show_map"), "Shown.");
+}
+
+describe("the terminal example", () => {
+  test("plays a mixed turn, says that it is scripted, and ends", async () => {
+    const { child, exited, errors } = start("terminal");
+    const output = await text(child.stdout);
+
+    expect(output).toMatch(/^Model: SCRIPTED/);
+    expect(output).toMatch(/TOOL_CALL_RESULT +get_weather.*\n +TOOL_CALL_END +show_map.*\n +RUN_FINISHED/);
+    expect(output).toMatch(/raining in Oslo.*\n +TEXT_MESSAGE_END\n +RUN_FINISHED\n$/);
+    expect(await exited, await errors).toBe(0);
+  });
+
+  test.each([
+    ["an answer", "Ask me later.", 0, /TEXT_MESSAGE_CONTENT +Ask me later/],
+    ["a refusal", { failWith: { name: "AccessDeniedException", message: "No.", status: 403 } }, 1, /model_access/],
+  ])("shows %s from the model that BEDROCK_MODEL_ID names", async (_, reply, exitCode, shown) => {
+    const emulator = await bedrockEmulator({ replies: [reply] });
+    onTestFinished(() => emulator.close());
+    const variables = { BEDROCK_MODEL_ID: "amazon.nova-lite-v1:0", AWS_ENDPOINT_URL_BEDROCK_RUNTIME: emulator.url };
+    const { child, exited } = start("terminal", variables);
+    const output = await text(child.stdout);
+
+    expect(output).toMatch(/^Model: amazon.nova-lite-v1:0 on Bedrock/);
+    expect(output).toMatch(shown);
+    expect(await exited).toBe(exitCode);
+  });
+});
+
+test.each(["express", "fetch", "own-loop"])("the %s example serves a mixed turn and its follow-up", async (name) => {
+  const { url, cwd } = await serve(name);
+  const client = new HttpAgent({ url });
+  const shown = await expectMixedTurn(client);
+
+  expect((await play(client, [shown], { tools })).text).toContain("raining in Oslo");
+  expect(existsSync(join(cwd, ".turnbridge"))).toBe(true);
+  expect((await fetch(`${url}/capabilities`)).status).toBe(200);
+});
+
+test.runIf(process.env.POSTGRES_URL)("the postgres example goes on with a thread in another process", async () => {
+  const [first, second] = await Promise.all([serve("postgres"), serve("postgres")]);
+  const threadId = randomUUID();
+  const shown = await expectMixedTurn(new HttpAgent({ url: first.url, threadId }));
+  first.child.kill("SIGTERM");
+  expect(await first.exited).toBe(0);
+
+  expect((await play(new HttpAgent({ url: second.url, threadId }), [shown], { tools })).text).toContain("raining");
+  const { messages } = await (await fetch(`${second.url}/threads/${threadId}`)).json();
+  expect(messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
+});
