@@ -57,7 +57,7 @@ const common = {
   id: id.nullish(),
   subagentRunId: id.nullish(),
   name: text,
-  metadata: json.optional(),
+  metadata: json.transform((given) => (isObject(given) ? given : undefined)).optional(),
   encryptedValue: text,
 };
 const spoken = z.object({ ...common, role: z.string(), content: z.unknown().optional() });

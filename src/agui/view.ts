@@ -1,7 +1,7 @@
 /** The messages that a client should hold: its own, with the turns in play written out from the ledger. */
 import { type Event, EventType, type Message, omitOptionalNulls } from "@ag-ui/core";
 import { idsIn, type ReplayedMessage } from "../history/replayed.ts";
-import { writeAssistant, writeCall, writeResult } from "../history/write.ts";
+import { writeAssistant, writeCall, writeReplayed, writeResult } from "../history/write.ts";
 import { type CallRecord, rootOf, type Thread, type TurnRecord } from "../ledger/thread.ts";
 import { resultFor, tagOf } from "./streams.ts";
 
@@ -34,7 +34,7 @@ export class View {
     const unplaced = new Set(inPlay);
     const messages = base.flatMap((message) => {
       const roots = this.rootsOf(message).filter((root) => inPlay.has(root));
-      if (roots.length === 0) return message as Message;
+      if (roots.length === 0) return writeReplayed(message, this.#options.legacy);
       return roots.flatMap((root) => (unplaced.delete(root) ? this.write(root) : []));
     });
     const given = new Map((base as Message[]).map(({ id, metadata }) => [id, metadata]));

@@ -1,5 +1,6 @@
 /** The transcript's pieces as AG-UI messages: the way back from `replayed.ts`. */
 import type { AssistantMessage, ContentPart, Message, PartSource, ToolCall, ToolMessage } from "@ag-ui/core";
+import { type MessageOf, type ReplayedMessage, readContent } from "./replayed.ts";
 import { type AssistantTurn, type Call, type Content, type ToolResult, textOf, type ValidTurn } from "./transcript.ts";
 
 export function writeContent(content: readonly Content[]): string | ContentPart[] {
@@ -50,4 +51,20 @@ export function writeTurn(turn: ValidTurn): Message[] {
   const calls = turn.parts.filter((part) => part.type === "call");
   const toolCalls = calls.map((call) => writeCall(call));
   return [writeAssistant(turn, toolCalls), ...calls.map((call) => writeResult(call.id, call.result))];
+}
+
+/** Input is read leniently, but a client refuses a whole snapshot for one message that is not exactly right. */
+export function writeReplayed(message: ReplayedMessage, keepBinaryParts: boolean): Message {
+  if (message.role === "assistant") {
+    const toolCalls = message.toolCalls?.map(({ function: { name, arguments: text }, ...call }): ToolCall => {
+      return { ...call, type: "function", function: { name, arguments: text ?? "" } };
+    });
+    return { ...message, toolCalls } as Message;
+  }
+  const { role, content = "" } = message as MessageOf<"user" | "system" | "developer" | "tool">;
+  if (typeof content === "string" || content === null) return { ...message, content: content ?? "" } as Message;
+  if (role === "system" || role === "developer")
+    return { ...message, content: textOf(readContent(content)) } as Message;
+  const isKept = keepBinaryParts || content.every(({ type }) => type !== "binary");
+  return { ...message, content: isKept ? content : writeContent(readContent(content)) } as Message;
 }

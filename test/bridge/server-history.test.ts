@@ -110,6 +110,25 @@ describe("after a reload", () => {
     expect(later.client.messages.at(-1).toolCalls.map(({ id }) => id)).toEqual(outcome.pendingToolCallIds);
   });
 
+  test("what a lenient client stored can be read by a strict one", async () => {
+    const world = await serverWorld();
+    const messages = [
+      { role: "system", content: [{ type: "text", text: "Note" }] },
+      { role: "assistant", content: null, toolCalls: [{ id: "c", function: { name: "f" } }] },
+      { role: "tool", toolCallId: "c", error: "No", metadata: "odd" },
+      user([{ type: "binary", mimeType: "image/png", url: "https://a.test/a.png", data: null }]),
+    ];
+    await world.post({ messages });
+    const [snapshot] = (await world.post({}, { path: "/connect" })).of("MESSAGES_SNAPSHOT");
+    expect(snapshot.messages.map(({ content }) => content)).toMatchObject([
+      "Note",
+      undefined,
+      "",
+      [{ type: "image" }],
+      "done",
+    ]);
+  });
+
   async function leftRunning() {
     const gate = deferred();
     const replies = [[call("lookup", { q: "x" })], [{ text: "So " }, { wait: gate.promise }, { text: "it is." }]];
