@@ -24,9 +24,16 @@ export function digestOf(value: unknown): string {
 }
 
 /** The value as it will come back from the store. */
-export function asStored<T>(value: T): T {
-  const text = JSON.stringify(value);
+export function asStored<T>(value: T, replacer?: typeof spellOut): T {
+  const text = JSON.stringify(value, replacer);
   return text === undefined ? text : JSON.parse(text);
+}
+
+/** For what a user's code returns: JSON would refuse a bigint, and turn a Map or a Set into `{}`. */
+export function spellOut(_: string, value: unknown): unknown {
+  if (typeof value === "bigint") return value.toString();
+  if (value instanceof Map) return Object.fromEntries(value);
+  return value instanceof Set ? [...value] : value;
 }
 
 /** Gives an object's snake_case members their camelCase names too, as Python clients need. It goes one level deep. */

@@ -1,5 +1,7 @@
 /** A run's first event and its last. */
 import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent } from "@ag-ui/core";
+import { asStored, spellOut } from "../json.ts";
+import type { Outcome } from "../loop/run.ts";
 import { openInterrupts } from "../thread/interrupts.ts";
 import type { Ending } from "../thread/request.ts";
 import type { Input } from "./input.ts";
@@ -26,8 +28,7 @@ export function lastEvents({ threadId, runId, legacy, resume }: Input, ending: E
     return resume.length === 0 ? [error] : [{ ...finished, ...(!legacy && { outcome: { type: "cancelled" } }) }, error];
   }
   const stopReason = "stopReason" in outcome && outcome.stopReason;
-  const result = outcome.status === "finished" ? (outcome.output ?? undefined) : undefined;
-  const rest = { ...(result !== undefined && { result }), ...(stopReason && { metadata: { stopReason } }), ...used };
+  const rest = { ...resultOf(outcome), ...(stopReason && { metadata: { stopReason } }), ...used };
   return [{ ...finished, ...outcomeOf(ending, legacy), ...rest }];
 }
 
@@ -38,4 +39,10 @@ function outcomeOf(ending: Ending, legacy: boolean): Pick<RunFinishedEvent, "out
   if (ending.outcome.status === "cancelled") return legacy ? {} : { outcome: { type: "cancelled" } };
   const pendingToolCallIds = legacy ? [] : (ending.handover ?? []).map(wireIdOf);
   return { outcome: { type: "success", ...(pendingToolCallIds.length > 0 && { pendingToolCallIds }) } };
+}
+
+/** AG-UI has no null result. */
+export function resultOf(outcome: Outcome): { result?: unknown } {
+  const output = outcome.status === "finished" ? (outcome.output ?? undefined) : undefined;
+  return output === undefined ? {} : { result: asStored(output, spellOut) };
 }

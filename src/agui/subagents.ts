@@ -2,6 +2,7 @@ import { EventType } from "@ag-ui/core";
 import type { Pause } from "../ledger/thread.ts";
 import type { LoopEvent } from "../loop/events.ts";
 import type { Outcome } from "../loop/run.ts";
+import { resultOf } from "./lifecycle.ts";
 import type { Send } from "./streams.ts";
 
 /** SUBAGENT events. A sub-agent's run has the id of its call, so it keeps that id across pauses. */
@@ -30,13 +31,12 @@ export class Subagents {
   end(subagentRunId: string, outcome: Outcome): void {
     if (outcome.status === "waiting" || !this.#active.delete(subagentRunId)) return;
     if (outcome.status === "finished") {
-      const result = outcome.output ?? undefined;
-      const finished = {
+      this.#send({
+        type: EventType.SUBAGENT_FINISHED,
         subagentRunId,
         outcome: { type: "success" },
-        ...(result !== undefined && { result }),
-      } as const;
-      this.#send({ type: EventType.SUBAGENT_FINISHED, ...finished });
+        ...resultOf(outcome),
+      });
       return;
     }
     const { code, publicMessage: message } =

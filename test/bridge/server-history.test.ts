@@ -1,5 +1,6 @@
 import { HttpAgent } from "turnbridge/client";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { deferred } from "../../src/abort.ts";
 import { blocksOf } from "../models/support.ts";
 import { answer, call, createWorld, resolved, user } from "../support/world.ts";
@@ -48,6 +49,15 @@ describe("a request", () => {
     expect(again.last.outcome).toEqual(first.last.outcome);
     expect(chat.client.messages.map(({ id }) => id)).toEqual(lost.client.messages.map(({ id }) => id));
     expect([world.effects.length, world.emulator.requests.length]).toEqual([1, modelCalls]);
+  });
+
+  test("that is sent again gets its structured output again, also one that JSON has no type for", async () => {
+    const output = z.object({ count: z.string().transform(BigInt) });
+    const world = await serverWorld({ agent: { output }, replies: [[call("structured_output", { count: "7" })]] });
+    const input = { messages: [user("Count")] };
+    for (const run of [await world.post(input), await world.post(input)])
+      expect(run.last.result).toEqual({ count: "7" });
+    expect(world.emulator.requests).toHaveLength(1);
   });
 
   test("that failed keeps its message, and may be sent again", async () => {
