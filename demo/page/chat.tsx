@@ -2,6 +2,7 @@ import {
   CopilotChat,
   useAgent,
   useConfigureSuggestions,
+  useCopilotKit,
   useDefaultRenderTool,
   useInterrupt,
 } from "@copilotkit/react-core/v2";
@@ -15,13 +16,7 @@ const MESSAGE_VIEW = { assistantMessage: WITHOUT_TOOLBAR, userMessage: WITHOUT_T
 
 export function Chat({ threadId }: { threadId: string }) {
   const { agent } = useAgent();
-  const [failure, setFailure] = useState<string>();
-  useEffect(() => agent.subscribe({ onRunInitialized: () => setFailure(undefined) }).unsubscribe, [agent]);
-  const showFailure = ({ error }: { error: Error }) =>
-    setFailure(
-      agent.pendingInterrupts.length > 0 ? "Answer the form first. Your message goes with it." : error.message,
-    );
-
+  const failure = useFailure();
   useConfigureSuggestions({ suggestions: Object.values(PROMPTS), available: "always" });
   useDefaultRenderTool({
     render: ({ name, parameters, result }) => (
@@ -54,7 +49,24 @@ export function Chat({ threadId }: { threadId: string }) {
           Pick a prompt. The dark panel shows what passes between this page and the server.
         </div>
       )}
-      <CopilotChat threadId={threadId} labels={LABELS} messageView={MESSAGE_VIEW} onError={showFailure} />
+      <CopilotChat threadId={threadId} labels={LABELS} messageView={MESSAGE_VIEW} />
     </main>
   );
+}
+
+/** Why the last request failed, until the next one starts. */
+function useFailure(): string | undefined {
+  const { copilotkit } = useCopilotKit();
+  const { agent } = useAgent({ updates: [] });
+  const [failure, setFailure] = useState<string>();
+  useEffect(() => {
+    return copilotkit.subscribe({
+      onAgentRunStarted: () => setFailure(undefined),
+      onError: ({ error }) =>
+        setFailure(
+          agent.pendingInterrupts.length > 0 ? "Answer the form first. Your message goes with it." : error.message,
+        ),
+    }).unsubscribe;
+  }, [copilotkit, agent]);
+  return failure;
 }
