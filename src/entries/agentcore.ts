@@ -1,0 +1,1 @@
+export { type AgentCoreApp, type AgentCoreOptions, agentCore } from "../http/agentcore.ts";

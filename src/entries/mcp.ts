@@ -1,0 +1,1 @@
+export { type McpOptions, type McpToolSettings, mcpTools } from "../mcp/tools.ts";

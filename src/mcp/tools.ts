@@ -1,0 +1,91 @@
+/** An MCP server's tools as ordinary backend tools. The app owns the client and its connection. */
+import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { ListToolsResultSchema, type Tool as McpTool } from "@modelcontextprotocol/sdk/types.js";
+import { TurnbridgeError } from "../errors.ts";
+import type { JsonObject } from "../json.ts";
+import { type ApprovalOptions, type LeafTool, tool } from "../loop/tool.ts";
+import { callTool } from "./call.ts";
+import { inputSchemaOf } from "./input.ts";
+
+export interface McpToolSettings<Values = unknown> extends ApprovalOptions<JsonObject, Values> {
+  /** A call whose outcome is unknown may be run again. */
+  idempotent?: boolean;
+  /** By default one minute. */
+  timeoutMs?: number;
+}
+
+/** Its settings hold for every tool. By default each call needs approval. */
+export interface McpOptions<Values = unknown> extends McpToolSettings<Values> {
+  /** Goes before each name, to keep the tools of several servers apart. */
+  prefix?: string;
+  /** The tools to offer, by the server's names or by a test. By default all. */
+  include?: readonly string[] | ((tool: McpTool) => boolean);
+  /** Believes a server that marks a tool as read-only, which then needs no approval, or as idempotent. */
+  trustAnnotations?: boolean;
+  /** Settings for single tools, by the server's names. */
+  perTool?: Readonly<Record<string, McpToolSettings<Values>>>;
+}
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+const MAX_PAGES = 1000;
+
+export async function mcpTools<Values = unknown>(
+  client: Client,
+  options: McpOptions<Values> = {},
+): Promise<LeafTool<Values>[]> {
+  const { prefix = "", include = () => true, trustAnnotations = false, perTool = {}, ...shared } = options;
+  const listed = await listTools(client);
+  const own = new Map(Object.entries(perTool));
+  refuseUnknown([...(typeof include === "function" ? [] : include), ...own.keys()], listed);
+  const isIncluded = typeof include === "function" ? include : ({ name }: McpTool) => include.includes(name);
+
+  return [...listed.values()].filter(isIncluded).map((listing) => {
+    const { name, title = "", description = title, inputSchema, annotations } = listing;
+    const hints = trustAnnotations ? annotations : undefined;
+    const {
+      needsApproval = hints?.readOnlyHint !== true,
+      idempotent = hints?.readOnlyHint === true || hints?.idempotentHint === true,
+      timeoutMs = DEFAULT_TIMEOUT_MS,
+      ...wording
+    } = { ...shared, ...own.get(name) };
+    return tool<JsonObject, Values>({
+      ...wording,
+      name: prefix + name,
+      description,
+      input: inputSchemaOf(inputSchema),
+      needsApproval,
+      idempotent,
+      timeoutMs,
+      run: (input, ctx) => callTool(client, name, input, ctx),
+    });
+  });
+}
+
+/** Not `client.listTools`, which fails as a whole over one output schema that it cannot compile. */
+async function listTools(client: Client): Promise<Map<string, McpTool>> {
+  const tools = new Map<string, McpTool>();
+  const followed = new Set<string | undefined>();
+  // The first page has no cursor, so a missing one ends the list just as a repeated one does.
+  for (let cursor: string | undefined; !followed.has(cursor); ) {
+    if (followed.add(cursor).size > MAX_PAGES) {
+      throw new TurnbridgeError("misconfigured", `The MCP server's list of tools goes on past ${MAX_PAGES} pages.`);
+    }
+    const page = await client.request({ method: "tools/list", params: { cursor } }, ListToolsResultSchema);
+    for (const listing of page.tools) if (!needsTasks(listing)) tools.set(listing.name, listing);
+    cursor = page.nextCursor;
+  }
+  return tools;
+}
+
+/** Such a tool refuses an ordinary call. */
+function needsTasks({ execution }: McpTool): boolean {
+  return execution?.taskSupport === "required";
+}
+
+/** A misspelt name would silently leave a tool without its approval. */
+function refuseUnknown(names: readonly string[], listed: ReadonlyMap<string, McpTool>): void {
+  const unknown = names.filter((name) => !listed.has(name));
+  if (unknown.length === 0) return;
+  const message = `The MCP server offers no tool named ${unknown.join(", ")}. It has: ${[...listed.keys()].join(", ")}.`;
+  throw new TurnbridgeError("misconfigured", message);
+}

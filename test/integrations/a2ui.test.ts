@@ -1,0 +1,71 @@
+import { A2UIMiddleware } from "@ag-ui/a2ui-middleware";
+import { BridgeAgent } from "turnbridge/agent";
+import { describe, expect, test } from "vitest";
+import { call, createWorld, resolved, user } from "../support/world.ts";
+import { play } from "./support.ts";
+
+const components = [
+  { id: "root", component: "Column", children: ["title"] },
+  { id: "title", component: "Text", text: "Orders" },
+];
+const RENDER = call("render_a2ui", { surfaceId: "orders", components });
+const PAINTED = { version: "v0.9", updateComponents: { surfaceId: "orders", components } };
+const CLICK = { a2uiAction: { userAction: { name: "refresh", surfaceId: "orders" } } };
+
+const surfacesOf = ({ messages }) =>
+  messages.filter(({ activityType }) => activityType === "a2ui-surface").map(({ content }) => content.a2ui_operations);
+
+describe.each(["client", "server"])("the A2UI middleware, with %s history", (history) => {
+  async function setUp(replies, agent?) {
+    const world = await createWorld({ replies, agent });
+    const client = new BridgeAgent(world.agent, { store: world.store, history, scope: "ann" });
+    client.use(new A2UIMiddleware({ injectA2UITool: true }));
+    return { world, client };
+  }
+
+  test("paints a surface beside a backend call, and the model hears of both", async () => {
+    const { world, client } = await setUp([[RENDER, call("lookup", { q: "orders" })]]);
+    await play(client, [user("Show my orders")]);
+    expect(surfacesOf(client)).toEqual([expect.arrayContaining([PAINTED])]);
+    expect(world.emulator.requests).toHaveLength(1);
+
+    await play(client, [user("Thanks")]);
+    expect(world.lastPairs().map(({ result }) => result)).toEqual(['{"status":"rendered"}', "found orders"]);
+  });
+
+  test("passes a click on to the model", async () => {
+    const { world, client } = await setUp([[RENDER], "Refreshed."]);
+    await play(client, [user("Show my orders")]);
+    const run = await play(client, [], { forwardedProps: CLICK });
+
+    expect(run.text).toBe("Refreshed.");
+    expect(world.lastPairs().at(-1)).toMatchObject({ name: "log_a2ui_event", input: { name: "refresh" } });
+  });
+
+  test("paints the operations that a backend tool returns", async () => {
+    const agent = ({ define }) => ({ tools: [define("orders", () => ({ a2ui_operations: [PAINTED] }))] });
+    const { client } = await setUp([[call("orders")]], agent);
+
+    expect((await play(client, [user("Show my orders")])).text).toBe("done");
+    expect(surfacesOf(client)).toEqual([[PAINTED]]);
+  });
+
+  test("keeps a surface through a later approval", async () => {
+    const { client } = await setUp([[RENDER], [call("transfer", { to: "bob" })]]);
+    await play(client, [user("Show my orders")]);
+    const { interrupts } = await play(client, [user("Pay Bob")]);
+    await play(client, [], { resume: [resolved(interrupts[0])] });
+
+    expect(surfacesOf(client)).toEqual([expect.arrayContaining([PAINTED])]);
+  });
+
+  test("shows one surface for a call that waited beside an approval", async () => {
+    const { world, client } = await setUp([[RENDER, call("transfer", { to: "bob" })]]);
+    const { interrupts } = await play(client, [user("Pay Bob")]);
+    await play(client, [], { resume: [resolved(interrupts[0])] });
+    await play(client, [user("Thanks")]);
+
+    expect(surfacesOf(client)).toEqual([expect.arrayContaining([PAINTED])]);
+    expect(world.lastPairs().map(({ result }) => result)).toEqual(['{"status":"rendered"}', "sent to bob"]);
+  });
+});
