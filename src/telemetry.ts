@@ -12,13 +12,36 @@ import {
 } from "@opentelemetry/api";
 import { TurnbridgeError } from "./errors.ts";
 import type { RepairKind } from "./history/repair.ts";
-import { type AssistantPart, type Content, textOf, type ValidTurn } from "./history/transcript.ts";
+import { type StopReason, textOf } from "./history/transcript.ts";
 import type { JsonObject } from "./json.ts";
 import type { Attempt } from "./loop/attempt.ts";
-import type { Outcome } from "./loop/run.ts";
-import type { Model, ModelDelta, ModelFinish, ModelRequest, ToolSpec } from "./models/model.ts";
+import type { Loop, Outcome } from "./loop/run.ts";
+import type { Model, ModelDelta, ModelFinish, ModelRequest, ToolSpec, Usage } from "./models/model.ts";
+import { inputMessages, outputParts } from "./telemetry-messages.ts";
 
-const tracer = trace.getTracer("turnbridge");
+const SCOPE = "turnbridge";
+
+/** Where the conventions have another name than the model has. */
+const PROVIDER_NAMES = new Map([
+  ["bedrock", "aws.bedrock"],
+  ["amazon-bedrock", "aws.bedrock"],
+  ["azure", "azure.ai.openai"],
+  ["google", "gcp.gen_ai"],
+  ["mistral", "mistral_ai"],
+  ["xai", "x_ai"],
+]);
+
+const FINISH_REASONS: Record<StopReason, string> = {
+  complete: "stop",
+  max_tokens: "length",
+  blocked_input: "content_filter",
+  blocked_output: "content_filter",
+};
+
+/** The buckets that the conventions advise. An SDK's own are made for milliseconds. */
+const buckets = (first: number, factor: number) => ({
+  explicitBucketBoundaries: Array.from({ length: 14 }, (_, step) => first * factor ** step),
+});
 
 let made: { by: MeterProvider; duration: Histogram; tokens: Histogram; repairs: Counter } | undefined;
 
@@ -26,11 +49,11 @@ let made: { by: MeterProvider; duration: Histogram; tokens: Histogram; repairs: 
 function instruments(): NonNullable<typeof made> {
   const by = metrics.getMeterProvider();
   if (made?.by === by) return made;
-  const meter = by.getMeter("turnbridge");
+  const meter = by.getMeter(SCOPE);
   made = {
     by,
-    duration: meter.createHistogram("gen_ai.client.operation.duration", { unit: "s" }),
-    tokens: meter.createHistogram("gen_ai.client.token.usage", { unit: "{token}" }),
+    duration: meter.createHistogram("gen_ai.client.operation.duration", { unit: "s", advice: buckets(0.01, 2) }),
+    tokens: meter.createHistogram("gen_ai.client.token.usage", { unit: "{token}", advice: buckets(1, 4) }),
     repairs: meter.createCounter("turnbridge.history.repairs", { unit: "{repair}" }),
   };
   return made;
@@ -40,11 +63,16 @@ export function countRepair(kind: RepairKind): void {
   instruments().repairs.add(1, { "turnbridge.repair.kind": kind });
 }
 
-export function traceAgent(name: string, threadId: string, work: () => Promise<Outcome>): Promise<Outcome> {
+/** `work` names the model once it knows it, since that may depend on the request. */
+export function traceAgent(
+  { name, description }: Pick<Loop, "name" | "description">,
+  threadId: string,
+  work: (noteModel: (model: Model) => void) => Promise<Outcome>,
+): Promise<Outcome> {
   const labels = { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name };
-  return operation(name, SpanKind.INTERNAL, labels, async (span, fail) => {
-    span.setAttribute("gen_ai.conversation.id", threadId);
-    const outcome = await work();
+  return operation(name, SpanKind.INTERNAL, labels, async ({ span, label, fail }) => {
+    span.setAttributes({ "gen_ai.conversation.id": threadId, "gen_ai.agent.description": description || undefined });
+    const outcome = await work((model) => label(modelLabels(model)));
     span.setAttribute("turnbridge.outcome", outcome.status);
     if (outcome.status === "failed") fail(outcome.error.code);
     return outcome;
@@ -52,109 +80,107 @@ export function traceAgent(name: string, threadId: string, work: () => Promise<O
 }
 
 export function traceModel(
-  { provider, id }: Model,
-  request: ModelRequest,
+  about: { model: Model; request: ModelRequest; threadId: string; withContent: boolean },
   onDelta: (delta: ModelDelta) => void,
-  withContent: boolean,
   work: (onDelta: (delta: ModelDelta) => void) => Promise<ModelFinish>,
 ): Promise<ModelFinish> {
-  const labels = {
-    "gen_ai.operation.name": "chat",
-    "gen_ai.provider.name": provider === "bedrock" ? "aws.bedrock" : provider,
-    "gen_ai.request.model": id,
-  };
-  return operation(id, SpanKind.CLIENT, labels, async (span) => {
-    const finish = await (withContent ? recordingContent(span, request, onDelta, work) : work(onDelta));
-    const { inputTokens, outputTokens, cachedInputTokens, cacheWriteInputTokens } = finish.usage ?? {};
-    span.setAttributes({
-      "gen_ai.response.finish_reasons": [finish.stopReason],
-      "gen_ai.usage.input_tokens": inputTokens,
-      "gen_ai.usage.output_tokens": outputTokens,
-      "gen_ai.usage.cache_read.input_tokens": cachedInputTokens,
-      "gen_ai.usage.cache_creation.input_tokens": cacheWriteInputTokens,
+  const { model, request, threadId } = about;
+  const labels = { "gen_ai.operation.name": "chat", ...modelLabels(model) };
+  return operation(model.id, SpanKind.CLIENT, labels, async ({ span }) => {
+    const withContent = about.withContent && span.isRecording();
+    span.setAttribute("gen_ai.conversation.id", threadId);
+    if (withContent) {
+      span.setAttribute(
+        "gen_ai.system_instructions",
+        JSON.stringify([{ type: "text", content: request.instructions }]),
+      );
+      span.setAttribute("gen_ai.input.messages", JSON.stringify(inputMessages(request.turns)));
+    }
+    const deltas: ModelDelta[] = [];
+    let madeCall = false;
+    const finish = await work((delta) => {
+      if (withContent) deltas.push(delta);
+      madeCall ||= delta.type === "call" && !delta.runByProvider;
+      onDelta(delta);
     });
-    const { tokens } = instruments();
-    if (inputTokens !== undefined) tokens.record(inputTokens, { ...labels, "gen_ai.token.type": "input" });
-    if (outputTokens !== undefined) tokens.record(outputTokens, { ...labels, "gen_ai.token.type": "output" });
+    const reason = madeCall && finish.stopReason === "complete" ? "tool_call" : FINISH_REASONS[finish.stopReason];
+    span.setAttribute("gen_ai.response.finish_reasons", [reason]);
+    if (withContent) {
+      const message = { role: "assistant", parts: outputParts(deltas), finish_reason: reason };
+      span.setAttribute("gen_ai.output.messages", JSON.stringify([message]));
+    }
+    if (finish.usage) recordUsage(span, labels, finish.usage);
     return finish;
   });
 }
 
 export function traceTool<Tried extends Attempt | symbol>(
-  { name }: ToolSpec,
-  callId: string,
-  input: JsonObject,
-  withContent: boolean,
+  { tool, callId, input, withContent }: { tool: ToolSpec; callId: string; input: JsonObject; withContent: boolean },
   work: () => Promise<Tried>,
 ): Promise<Tried> {
-  const labels = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name };
-  return operation(name, SpanKind.INTERNAL, labels, async (span, fail) => {
-    span.setAttribute("gen_ai.tool.call.id", callId);
+  const labels = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name };
+  return operation(tool.name, SpanKind.INTERNAL, labels, async ({ span, fail }) => {
+    span.setAttributes({ "gen_ai.tool.call.id": callId, "gen_ai.tool.type": "function" });
     if (withContent) span.setAttribute("gen_ai.tool.call.arguments", JSON.stringify(input));
     const tried = await work();
-    if (typeof tried === "symbol") return tried;
+    if (typeof tried === "symbol") {
+      span.setAttribute("turnbridge.outcome", "waiting");
+      return tried;
+    }
     if (withContent) span.setAttribute("gen_ai.tool.call.result", textOf(tried.result.content));
     if (tried.result.isError) fail(tried.unknown ?? "tool_error");
     return tried;
   });
 }
 
-/** `labels` go on the metric too, so they hold nothing that differs from request to request. */
+function modelLabels({ provider, id }: Model): Attributes {
+  return { "gen_ai.provider.name": PROVIDER_NAMES.get(provider) ?? provider, "gen_ai.request.model": id };
+}
+
+function recordUsage(span: Span, labels: Attributes, usage: Usage): void {
+  const { inputTokens, outputTokens } = usage;
+  span.setAttributes({
+    "gen_ai.usage.input_tokens": inputTokens,
+    "gen_ai.usage.output_tokens": outputTokens,
+    "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
+    "gen_ai.usage.cache_read.input_tokens": usage.cachedInputTokens,
+    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteInputTokens,
+  });
+  const { tokens } = instruments();
+  if (inputTokens !== undefined) tokens.record(inputTokens, { ...labels, "gen_ai.token.type": "input" });
+  if (outputTokens !== undefined) tokens.record(outputTokens, { ...labels, "gen_ai.token.type": "output" });
+}
+
+interface Operation {
+  span: Span;
+  /** Labels go on the metric too, so they hold nothing that differs from request to request. */
+  label(more: Attributes): void;
+  fail(errorType: string): void;
+}
+
 function operation<T>(
   subject: string,
   kind: SpanKind,
-  labels: Attributes,
-  work: (span: Span, fail: (errorType: string) => void) => Promise<T>,
+  firstLabels: Attributes,
+  work: (operation: Operation) => Promise<T>,
 ): Promise<T> {
+  const labels = { ...firstLabels };
   const name = `${labels["gen_ai.operation.name"]} ${subject}`;
-  return tracer.startActiveSpan(name, { kind, attributes: labels }, async (span) => {
+  return trace.getTracer(SCOPE).startActiveSpan(name, { kind, attributes: firstLabels }, async (span) => {
     const began = performance.now();
-    let ending = labels;
+    const label = (more: Attributes) => void span.setAttributes(Object.assign(labels, more));
     const fail = (errorType: string) => {
-      ending = { ...labels, "error.type": errorType };
-      span.setAttributes(ending).setStatus({ code: SpanStatusCode.ERROR });
+      label({ "error.type": errorType });
+      span.setStatus({ code: SpanStatusCode.ERROR });
     };
     try {
-      return await work(span, fail);
+      return await work({ span, label, fail });
     } catch (error) {
       fail(error instanceof TurnbridgeError ? error.code : error instanceof Error ? error.name : "_OTHER");
       throw error;
     } finally {
-      instruments().duration.record((performance.now() - began) / 1000, ending);
+      instruments().duration.record((performance.now() - began) / 1000, labels);
       span.end();
     }
   });
-}
-
-async function recordingContent(
-  span: Span,
-  { instructions, turns }: ModelRequest,
-  onDelta: (delta: ModelDelta) => void,
-  work: (onDelta: (delta: ModelDelta) => void) => Promise<ModelFinish>,
-): Promise<ModelFinish> {
-  span.setAttribute("gen_ai.system_instructions", JSON.stringify([{ type: "text", content: instructions }]));
-  span.setAttribute("gen_ai.input.messages", JSON.stringify(turns.flatMap(conventionalMessages)));
-  let content = "";
-  const finish = await work((delta) => {
-    if (delta.type === "text") content += delta.text;
-    onDelta(delta);
-  });
-  const message = { role: "assistant", parts: [{ type: "text", content }], finish_reason: finish.stopReason };
-  span.setAttribute("gen_ai.output.messages", JSON.stringify([message]));
-  return finish;
-}
-
-function conventionalMessages({ role, parts }: ValidTurn): JsonObject[] {
-  const responses = parts.flatMap((part) =>
-    part.type === "call" ? { type: "tool_call_response", id: part.id, response: textOf(part.result.content) } : [],
-  );
-  return [
-    { role, parts: parts.map(conventionalPart) },
-    ...(responses.length > 0 ? [{ role: "tool", parts: responses }] : []),
-  ];
-}
-
-function conventionalPart(part: Content | AssistantPart): JsonObject {
-  if (part.type === "call") return { type: "tool_call", id: part.id, name: part.name, arguments: part.input };
-  return "text" in part ? { type: part.type, content: part.text } : { type: part.type };
 }

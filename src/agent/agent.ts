@@ -1,68 +1,59 @@
 import { TurnbridgeError } from "../errors.ts";
 import type { JsonObject } from "../json.ts";
-import { checkAmount } from "../limits.ts";
 import { type Context, contextOf } from "../loop/context.ts";
 import type { Frame, LoopSettings } from "../loop/frame.ts";
 import type { Hook, HookPoint, Plugin } from "../loop/hook-points.ts";
-import { Hooks } from "../loop/hooks.ts";
+import { Hooks, pluginShape, pointShape } from "../loop/hooks.ts";
 import { runLoop } from "../loop/loop.ts";
 import { failed, type Loop, type Outcome, type Run, type Session } from "../loop/run.ts";
+import { conform } from "../loop/shapes.ts";
 import { checkInput, type SubagentTool, type Tool } from "../loop/tool.ts";
+import type { ToolSpec } from "../models/model.ts";
 import { approval } from "../plugins/approval.ts";
 import { blockedInput } from "../plugins/blocked-input.ts";
 import { structuredOutput } from "../plugins/output.ts";
 import { overflow } from "../plugins/overflow.ts";
 import { backoff, retry } from "../plugins/retry.ts";
+import { check } from "../schema.ts";
 import { traceAgent } from "../telemetry.ts";
-import { type RunOptions, type RunResult, runDirect, type StreamEvent, streamDirect } from "./direct.ts";
-import type { AgentOptions, PerRequest } from "./options.ts";
+import { optionsOf, type RunArguments, type RunResult, runDirect, type StreamEvent, streamDirect } from "./direct.ts";
+import { type AgentOptions, resolve, settingsOf } from "./options.ts";
 import { type SubagentOptions, subagentTool } from "./subagent.ts";
 
 export function createAgent<Values = unknown, State = JsonObject, Output = undefined>(
   options: AgentOptions<Values, State, Output>,
-): Agent<Values, Output> {
-  return new Agent(options as AgentOptions<Values, unknown, Output>);
+): Agent<Values, State, Output> {
+  return new Agent(options as unknown as AgentOptions);
 }
 
 /** Holds configuration alone, so one agent serves any number of requests at once. */
-export class Agent<Values = unknown, Output = undefined> implements Loop<Values> {
+export class Agent<Values = unknown, State = JsonObject, Output = unknown> implements Loop<Values> {
   readonly name: string;
   readonly description: string;
 
-  readonly #options: AgentOptions<unknown, unknown, unknown>;
+  readonly #options: AgentOptions;
   readonly #settings: LoopSettings;
   readonly #builtIn: { first: Plugin[]; last: Plugin[] };
-  #plugins: Plugin[];
+  /** Boxed, so that a plugin that was added twice is removed one at a time. */
+  readonly #own = new Set<{ plugin: Plugin }>();
 
-  constructor(options: AgentOptions<Values, unknown, Output>) {
-    const { name, description = "", model, output, toolExecution = "concurrent", traceContent = false } = options;
-    if (typeof name !== "string" || name === "") throw new TurnbridgeError("misconfigured", "An agent needs a name.");
-    if (typeof model !== "function" && typeof model?.generate !== "function") {
-      throw new TurnbridgeError(
-        "misconfigured",
-        `The agent ${name} needs a model, such as bedrock(id) or aiSdk(model).`,
-      );
-    }
+  constructor(options: AgentOptions) {
+    this.#settings = settingsOf(options);
+    const { name, description = "", output, plugins = [], retry: strategy = backoff() } = options;
     this.name = name;
     this.description = description;
-    this.#options = options as AgentOptions<unknown, unknown, unknown>;
-    this.#settings = {
-      maxSteps: checkAmount("maxSteps", options.maxSteps ?? 50),
-      modelIdleTimeoutMs: checkAmount("modelIdleTimeoutMs", options.modelIdleTimeoutMs ?? 300_000),
-      toolExecution,
-      traceContent,
-    };
+    this.#options = { ...options };
     this.#builtIn = {
-      first: [blockedInput, overflow(options.overflow ?? "drop", this.#settings)],
-      last: [...(output ? [structuredOutput(output)] : []), retry(options.retry ?? backoff()), approval],
+      first: [blockedInput, overflow(options.overflow ?? "drop", { ...this.#settings, retry: strategy })],
+      last: [...(output ? [structuredOutput(output)] : []), retry(strategy), approval],
     };
-    this.#plugins = [...(this.#options.plugins ?? [])];
+    for (const plugin of plugins) this.#own.add({ plugin });
     byName(this.knownTools);
   }
 
-  get knownTools(): Tool<Values>[] {
+  get knownTools(): Tool[] {
     const { tools = [] } = this.#options;
-    return [...(typeof tools === "function" ? [] : tools), ...this.#plugins.flatMap((plugin) => plugin.tools ?? [])];
+    return [...(typeof tools === "function" ? [] : tools), ...toolsOf(this.#plugins())];
   }
 
   get needsScope(): boolean {
@@ -70,34 +61,38 @@ export class Agent<Values = unknown, Output = undefined> implements Loop<Values>
   }
 
   /** Adds a plugin from the next run on, and returns the way to remove it. */
-  use(plugin: Plugin<Values>): () => void {
+  use(plugin: Plugin<Values, State>): () => void {
+    conform("A plugin", pluginShape, plugin);
     byName([...this.knownTools, ...(plugin.tools ?? [])]);
-    this.#plugins.push(plugin as Plugin);
-    return () => {
-      this.#plugins = this.#plugins.filter((other) => other !== plugin);
-    };
+    const entry = { plugin: plugin as unknown as Plugin };
+    this.#own.add(entry);
+    return () => void this.#own.delete(entry);
   }
 
-  on<Point extends HookPoint>(point: Point, hook: Hook<Point, Values>, { order = 0 } = {}): () => void {
-    return this.use({ [point]: hook, order });
+  on<Point extends HookPoint>(point: Point, hook: Hook<Point, Values, State>, { order = 0 } = {}): () => void {
+    return this.use({ [conform("A hook's point", pointShape, point)]: hook, order });
   }
 
   asTool(options: SubagentOptions<Values> = {}): SubagentTool<Values> {
-    return subagentTool(this as Loop, options as SubagentOptions) as SubagentTool<Values>;
+    return subagentTool(this as Loop, options as SubagentOptions);
   }
 
   /** Runs without HTTP, on a stored thread. A failure rejects. */
-  run(input: string | RunOptions<Values>, options?: RunOptions<Values>): Promise<RunResult<Output>> {
-    return runDirect(this as Loop, merged(input, options)) as Promise<RunResult<Output>>;
+  async run(...given: RunArguments<Values>): Promise<RunResult<Output, State>> {
+    return runDirect(this as Loop, optionsOf(given)) as Promise<RunResult<Output, State>>;
   }
 
   /** Like `run`, with the loop's events first and the result last. Leaving the loop early aborts the run. */
-  stream(input: string | RunOptions<Values>, options?: RunOptions<Values>): AsyncIterable<StreamEvent<Output>> {
-    return streamDirect(this as Loop, merged(input, options)) as AsyncIterable<StreamEvent<Output>>;
+  stream(...given: RunArguments<Values>): AsyncIterable<StreamEvent<Output, State>> {
+    return streamDirect(this as Loop, optionsOf(given)) as AsyncIterable<StreamEvent<Output, State>>;
   }
 
   serve(run: Run<Values>): Promise<Outcome> {
-    return traceAgent(this.name, run.session.caller.threadId, () => this.#frame(run).then(runLoop).catch(failed));
+    return traceAgent(this, run.session.caller.threadId, async (noteModel) => {
+      const frame = await this.#frame(run);
+      noteModel(frame.model);
+      return runLoop(frame);
+    }).catch(failed);
   }
 
   async checkEdit(
@@ -105,7 +100,8 @@ export class Agent<Values = unknown, Output = undefined> implements Loop<Values>
     [name, ...deeper]: readonly string[],
     input: JsonObject,
   ): Promise<string | undefined> {
-    const tools = await this.#tools(contextOf(session, this.name, {}), this.#plugins);
+    await this.#admit(session);
+    const tools = await this.#tools(contextOf(session, this.name, {}), this.#plugins());
     const tool = tools.get(name as string);
     if (deeper.length === 0) return tool && (await checkInput(tool, input)).problem;
     return tool && "agent" in tool ? tool.agent.checkEdit?.(session, deeper, input) : undefined;
@@ -113,31 +109,53 @@ export class Agent<Values = unknown, Output = undefined> implements Loop<Values>
 
   async #frame(run: Run): Promise<Frame> {
     const { name } = this;
-    const { model, instructions = "", state, frontendTools: displays = {} } = this.#options;
-    if (state) run.session.state.require(state);
-    const own = this.#plugins.toSorted((a, b) => (a.order ?? 0) - (b.order ?? 0));
-    const plugins = [...this.#builtIn.first, ...own, ...this.#builtIn.last];
-    const ctx = contextOf(run.session, name, { run });
+    const { session } = run;
+    const { model, instructions = "", frontendTools: displays = {} } = this.#options;
+    const plugins = this.#plugins();
+    await this.#admit(session);
+    const ctx = contextOf(session, name, { run });
     const tools = await this.#tools(ctx, plugins);
+    const offered = offeredBeside(tools, run);
+    return {
+      ...this.#settings,
+      name,
+      run,
+      ctx,
+      tools,
+      frontendTools: new Map(offered.map((spec) => [spec.name, { ...displays[spec.name], ...spec }])),
+      hooks: new Hooks(plugins, session.logger),
+      model: await resolve("model", model, ctx),
+      instructions: await resolve("instructions", instructions, ctx),
+    };
+  }
 
-    const offered = run.frontendTools.filter((spec) => !tools.has(spec.name));
-    if (offered.length < run.frontendTools.length) {
-      const names = run.frontendTools.flatMap((spec) => (tools.has(spec.name) ? spec.name : []));
-      run.session.logger.warn("Frontend tools with the names of backend tools were ignored.", { names });
-    }
-    const frontendTools = new Map(offered.map((spec) => [spec.name, { ...displays[spec.name], ...spec }]));
-    const resolved = { model: await resolve(model, ctx), instructions: await resolve(instructions, ctx) };
-    return { ...this.#settings, ...resolved, name, run, ctx, hooks: new Hooks(plugins), tools, frontendTools };
+  /** Makes the context true to its types, before any of the app's functions sees it. */
+  async #admit({ caller, state }: Session): Promise<void> {
+    const { values: valuesSchema, state: stateSchema } = this.#options;
+    const problem = valuesSchema && (await check(valuesSchema, caller.values)).problem;
+    if (problem) throw new TurnbridgeError("misconfigured", `The values for the agent ${this.name}: ${problem}`);
+    if (stateSchema) state.require(stateSchema);
+  }
+
+  #plugins(): Plugin[] {
+    const own = [...this.#own].map(({ plugin }) => plugin).sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
+    return [...this.#builtIn.first, ...own, ...this.#builtIn.last];
   }
 
   async #tools(ctx: Context, plugins: readonly Plugin[]): Promise<Map<string, Tool>> {
-    const own = await resolve(this.#options.tools ?? [], ctx);
-    return byName([...own, ...plugins.flatMap((plugin) => plugin.tools ?? [])]);
+    return byName([...(await resolve("tools", this.#options.tools ?? [], ctx)), ...toolsOf(plugins)]);
   }
 }
 
-function resolve<T extends string | object>(setting: PerRequest<T, unknown, unknown>, ctx: Context): T | Promise<T> {
-  return typeof setting === "function" ? setting(ctx as Context<unknown, unknown>) : setting;
+function toolsOf(plugins: readonly Plugin[]): Tool[] {
+  return plugins.flatMap((plugin) => plugin.tools ?? []);
+}
+
+/** Sorted, since a page lists its tools as its components mount, and a new order would void the prompt cache. */
+function offeredBeside(tools: ReadonlyMap<string, Tool>, { frontendTools, session }: Run): ToolSpec[] {
+  const names = frontendTools.flatMap(({ name }) => (tools.has(name) ? name : []));
+  if (names.length > 0) session.logger.warn("Frontend tools with the names of backend tools were ignored.", { names });
+  return frontendTools.filter(({ name }) => !tools.has(name)).sort((a, b) => +(a.name > b.name) - +(a.name < b.name));
 }
 
 function byName<Named extends { name: string }>(tools: readonly Named[]): Map<string, Named> {
@@ -147,8 +165,4 @@ function byName<Named extends { name: string }>(tools: readonly Named[]): Map<st
     named.set(tool.name, tool);
   }
   return named;
-}
-
-function merged(input: string | RunOptions, options: RunOptions | undefined): RunOptions {
-  return { ...options, ...(typeof input === "string" ? { input } : input) };
 }

@@ -1,30 +1,41 @@
 /** An agent called from code. It has the same ledger, lease and resume rules as one behind an endpoint. */
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
-import type { ReplayedPart } from "../history/replayed.ts";
-import { textOf } from "../history/transcript.ts";
-import { asStored } from "../json.ts";
+import { z } from "zod";
+import { type Content, textOf } from "../history/transcript.ts";
+import { writeContent } from "../history/write.ts";
+import { asStored, isObject } from "../json.ts";
 import { checkKey } from "../limits.ts";
 import type { LoopEvent } from "../loop/events.ts";
 import type { Loop } from "../loop/run.ts";
+import { conform, contentShape } from "../loop/shapes.ts";
 import type { ModelUsage } from "../loop/usage.ts";
 import { Host, type HostOptions } from "../thread/host.ts";
 import { type OpenInterrupt, openInterrupts } from "../thread/interrupts.ts";
 import type { ResumeEntry } from "../thread/request.ts";
 
-export interface RunOptions<Values = unknown> extends HostOptions {
+export type RunInput = string | readonly Content[];
+
+export type RunOptions<Values = unknown> = HostOptions & {
   /** The user's message. A resume needs none. */
-  input?: string | readonly ReplayedPart[];
+  input?: RunInput;
   /** Goes on with an earlier conversation. By default a new one begins. */
   threadId?: string;
   resume?: readonly ResumeEntry[];
   state?: unknown;
   scope?: string;
-  values?: Values;
+  forwardedProps?: unknown;
   signal?: AbortSignal;
-}
+} & (undefined extends Values ? { values?: Values } : { values: Values });
 
-export interface RunResult<Output = unknown> {
+/** The options may be left out, unless the agent needs values. */
+export type RunArguments<Values> =
+  | [options: RunOptions<Values>]
+  | (undefined extends Values
+      ? [input: RunInput, options?: RunOptions<Values>]
+      : [input: RunInput, options: RunOptions<Values>]);
+
+export interface RunResult<Output = unknown, State = unknown> {
   status: "finished" | "paused" | "cancelled";
   /** Why a cancelled run stopped, or why a finished answer is not whole. */
   stopReason?: string | undefined;
@@ -33,11 +44,35 @@ export interface RunResult<Output = unknown> {
   text: string;
   output: Output | undefined;
   interrupts: OpenInterrupt[];
-  state: unknown;
+  state: State;
   usage: readonly ModelUsage[];
 }
 
-export type StreamEvent<Output = unknown> = LoopEvent | { type: "end"; result: RunResult<Output> };
+export type StreamEvent<Output = unknown, State = unknown> =
+  LoopEvent | { type: "end"; result: RunResult<Output, State> };
+
+const anything = z.unknown();
+const optionsShape = z
+  .strictObject({
+    input: z.union([z.string(), z.array(contentShape)], "expected a text, or a list of text and media parts"),
+    threadId: anything,
+    scope: anything,
+    resume: z.array(z.looseObject({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]) })),
+    signal: z.instanceof(AbortSignal),
+    state: anything,
+    values: anything,
+    forwardedProps: anything,
+    store: anything,
+    limits: anything,
+    logger: anything,
+  })
+  .partial();
+
+export function optionsOf([first, second]: readonly unknown[]): RunOptions {
+  const options = isObject(first) ? first : { ...(second as object), input: first };
+  conform("The options of a run", optionsShape, options);
+  return options;
+}
 
 export async function runDirect(
   loop: Loop,
@@ -45,12 +80,13 @@ export async function runDirect(
   onEvent: (event: LoopEvent) => void = () => {},
   left?: AbortSignal,
 ): Promise<RunResult> {
-  const { input, threadId = randomUUID(), scope = "", resume = [], values, signal } = options;
+  const { input, threadId = randomUUID(), scope = "", resume = [], forwardedProps = {}, values, signal } = options;
   checkKey("threadId", threadId);
   if ("scope" in options) checkKey("scope", scope);
+  const content = typeof input === "object" ? writeContent(input) : input;
   const request = {
-    caller: { scope, threadId, runId: randomUUID(), forwardedProps: {}, values },
-    messages: input === undefined ? [] : [{ id: randomUUID(), role: "user", content: input } as const],
+    caller: { scope, threadId, runId: randomUUID(), forwardedProps, values },
+    messages: content === undefined ? [] : [{ id: randomUUID(), role: "user", content } as const],
     resume: asStored(resume),
     state: asStored(options.state),
     frontendTools: [],
@@ -68,7 +104,7 @@ export async function runDirect(
     text: last?.role === "assistant" ? textOf(last.parts) : "",
     output: outcome.status === "finished" ? outcome.output : undefined,
     interrupts,
-    state: state?.value,
+    state: asStored(state?.value),
     usage,
   };
 }
@@ -77,8 +113,9 @@ export async function* streamDirect(loop: Loop, options: RunOptions): AsyncGener
   const source = new EventEmitter();
   const events = on(source, "event", { close: ["end"] });
   const left = new AbortController();
-  // The loop goes on changing the turns and results that its events refer to.
-  const send = (event: LoopEvent) => source.emit("event", event.type === "turn" ? structuredClone(event) : event);
+  // These events refer to what the loop goes on using.
+  const isShared = ({ type }: LoopEvent) => type === "turn" || type === "result";
+  const send = (event: LoopEvent) => source.emit("event", isShared(event) ? structuredClone(event) : event);
   const running = runDirect(loop, options, send, left.signal);
   const ended = Promise.allSettled([running]).then(() => source.emit("end"));
   try {

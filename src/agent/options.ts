@@ -1,25 +1,41 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { z } from "zod";
+import type { JsonObject } from "../json.ts";
 import type { Context } from "../loop/context.ts";
 import type { LoopSettings } from "../loop/frame.ts";
 import type { Plugin } from "../loop/hook-points.ts";
-import type { CallDisplay, Tool } from "../loop/tool.ts";
+import { pluginShape } from "../loop/hooks.ts";
+import {
+  conform,
+  functionShape,
+  isFunction,
+  modelShape,
+  nameShape,
+  schemaShape,
+  timeoutShape,
+  toolShape,
+} from "../loop/shapes.ts";
+import { type CallDisplay, displayShape, type Tool } from "../loop/tool.ts";
 import type { Model } from "../models/model.ts";
 import type { OverflowStrategy } from "../plugins/overflow.ts";
 import type { RetryStrategy } from "../plugins/retry.ts";
 import type { Schema } from "../schema.ts";
 
-/** A function is called once for each request, and again when the request is a resume. */
-export type PerRequest<T, Values, State> = T | ((ctx: Context<Values, State>) => T | Promise<T>);
+/** A function is called for each request, and so again on a resume. */
+export type PerRequest<T, Values = unknown, State = JsonObject> = T | ((ctx: Context<Values, State>) => T | Promise<T>);
 
-export interface AgentOptions<Values, State, Output> extends Partial<LoopSettings> {
+export interface AgentOptions<Values = unknown, State = JsonObject, Output = unknown> extends Partial<LoopSettings> {
   name: string;
   /** Tells a parent agent what this one is for. */
   description?: string;
-  model: PerRequest<Model, Values, NoInfer<State>>;
-  instructions?: PerRequest<string, Values, NoInfer<State>>;
-  tools?: PerRequest<readonly Tool<Values>[], Values, NoInfer<State>>;
+  model: PerRequest<Model, Values, State>;
+  instructions?: PerRequest<string, Values, State>;
+  tools?: PerRequest<readonly Tool<Values, State>[], Values, State>;
   /** How calls to the client's tools are shown, by tool name. */
-  frontendTools?: Record<string, CallDisplay<Values>>;
-  plugins?: readonly Plugin<Values>[];
+  frontendTools?: Record<string, CallDisplay<Values, State>>;
+  plugins?: readonly Plugin<Values, State>[];
+  /** Gives `ctx.values` its type, and checks it. The values are passed on as they are. */
+  values?: StandardSchemaV1<Values, unknown>;
   /** Checks the shared state: the client's, and each update. */
   state?: Schema<State>;
   /** Makes the run end with a value of this shape. */
@@ -28,4 +44,50 @@ export interface AgentOptions<Values, State, Output> extends Partial<LoopSetting
   retry?: RetryStrategy;
   /** What to do when the conversation outgrows the model. By default `drop`. */
   overflow?: OverflowStrategy;
+}
+
+const PER_REQUEST = { model: modelShape, instructions: z.string(), tools: z.array(toolShape) };
+
+type Resolved = { model: Model; instructions: string; tools: readonly Tool[] };
+
+const unlessFunction = (shape: z.ZodType) =>
+  z.unknown().superRefine((value, { addIssue }) => {
+    if (!isFunction(value)) for (const issue of shape.safeParse(value).error?.issues ?? []) addIssue({ ...issue });
+  });
+
+const optionsShape = z.strictObject({
+  name: nameShape,
+  description: z.string().optional(),
+  model: unlessFunction(PER_REQUEST.model),
+  instructions: unlessFunction(PER_REQUEST.instructions).optional(),
+  tools: unlessFunction(PER_REQUEST.tools).optional(),
+  frontendTools: z.record(z.string(), displayShape).optional(),
+  plugins: z.array(pluginShape).optional(),
+  values: schemaShape.optional(),
+  state: schemaShape.optional(),
+  output: schemaShape.optional(),
+  retry: functionShape.optional(),
+  overflow: z.enum(["drop", "summarize", "fail"]).optional(),
+  maxSteps: z.int().positive().default(50),
+  toolExecution: z.enum(["concurrent", "sequential"]).default("concurrent"),
+  modelIdleTimeoutMs: timeoutShape.default(300_000),
+  traceContent: z.boolean().default(false),
+});
+
+/** Checks all the options, and returns those that the loop itself reads. */
+export function settingsOf(options: AgentOptions): LoopSettings {
+  const what = `The agent ${options?.name ?? "without a name"}`;
+  const { maxSteps, toolExecution, modelIdleTimeoutMs, traceContent } = conform(what, optionsShape, options);
+  return { maxSteps, toolExecution, modelIdleTimeoutMs, traceContent };
+}
+
+/** An option's value for one request. */
+export async function resolve<Name extends keyof Resolved>(
+  name: Name,
+  option: PerRequest<Resolved[Name]>,
+  ctx: Context,
+): Promise<Resolved[Name]> {
+  if (typeof option !== "function") return option;
+  const shape = PER_REQUEST[name] as z.ZodType<Resolved[Name]>;
+  return conform(`What the ${name} function of ${ctx.agent} returned`, shape, await option(ctx));
 }

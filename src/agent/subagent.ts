@@ -1,10 +1,14 @@
+import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { onAbort } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { errorResult, type ToolResult, type Turn, textOf, textPart } from "../history/transcript.ts";
-import { type CallRecord, pathOf, type TurnRecord } from "../ledger/thread.ts";
-import { failed, type Loop, type Outcome, Run, type Session } from "../loop/run.ts";
-import { type ApprovalOptions, type SubagentTool, toResult } from "../loop/tool.ts";
+import { type CallRecord, type Pause, pathOf, type TurnRecord } from "../ledger/thread.ts";
+import { timedOut } from "../loop/results.ts";
+import { failed, type Loop, type Outcome, Run, type Session, WAITING } from "../loop/run.ts";
+import { conform, nameShape } from "../loop/shapes.ts";
+import { type ApprovalOptions, commonToolShape, type SubagentTool, toResult } from "../loop/tool.ts";
 import { jsonSchemaOf } from "../schema.ts";
 
 export interface SubagentOptions<Values = unknown> extends ApprovalOptions<{ input: string }, Values> {
@@ -15,13 +19,22 @@ export interface SubagentOptions<Values = unknown> extends ApprovalOptions<{ inp
   frontendTools?: boolean | readonly string[];
   /** Keeps the sub-agent's conversation between its calls in one thread. */
   preserveContext?: boolean;
+  /** After this long in one request the sub-agent is aborted, and the outcome counts as unknown. */
+  timeoutMs?: number;
 }
+
+const optionsShape = commonToolShape.extend({
+  name: nameShape.optional(),
+  frontendTools: z.union([z.boolean(), z.array(z.string())], "expected a boolean or a list of names").optional(),
+  preserveContext: z.boolean().optional(),
+});
 
 const input = z.object({ input: z.string().describe("The task, with all that is needed to do it") });
 
 /** A sub-agent is the same loop under a parent call, so it has nothing to rebuild: its turns are in the ledger. */
 export function subagentTool(agent: Loop, options: SubagentOptions): SubagentTool {
-  const { frontendTools = false, preserveContext = false, ...approval } = options;
+  conform(`The sub-agent ${agent.name}`, optionsShape, options);
+  const { frontendTools = false, preserveContext = false, timeoutMs, ...approval } = options;
   const { name = agent.name, description = agent.description || `Hands a task to the agent ${agent.name}.` } = options;
   const isGiven = (tool: string) => (typeof frontendTools === "boolean" ? frontendTools : frontendTools.includes(tool));
 
@@ -32,15 +45,17 @@ export function subagentTool(agent: Loop, options: SubagentOptions): SubagentToo
     }
     const turns = [...(preserveContext ? earlierCalls(session, parent) : []), parent].flatMap(conversationOf);
     const pending = wholeTurnsOf(parent).slice(-1);
-    const offered = run.frontendTools.filter((tool) => isGiven(tool.name));
+    const start = { turns, pending, frontendTools: run.frontendTools.filter((tool) => isGiven(tool.name)), parent };
     const callId = parent.call.id;
 
     run.emit({ type: "subagent-start", callId, name: agent.name, description: agent.description ?? "" });
-    const outcome = await agent
-      .serve(new Run(session, { turns, pending, frontendTools: offered, parent }))
-      .catch(failed);
+    const served = await within(timeoutMs, session, (own) => agent.serve(new Run(own, start)).catch(failed));
+    const isLate = served.status === "cancelled" && served.stopReason === "aborted" && !run.signal.aborted;
+    // A person's answer must find its call still open.
+    const outcome = isLate && isAsking(parent) ? WAITING : served;
     run.emit({ type: "subagent-end", callId, outcome });
     if (outcome.status === "failed") session.logger.error("A sub-agent failed.", { callId, error: outcome.error });
+    if (isLate && outcome !== WAITING) return timedOut(timeoutMs as number);
     return resultOf(outcome, wholeTurnsOf(parent).at(-1));
   }
 
@@ -54,6 +69,33 @@ export function subagentTool(agent: Loop, options: SubagentOptions): SubagentToo
     needsScope: preserveContext || agent.needsScope === true,
     delegate,
   };
+}
+
+/** Gives `work` the session with a signal that also aborts when the time is up. */
+async function within<T>(
+  timeoutMs: number | undefined,
+  session: Session,
+  work: (own: Session) => Promise<T>,
+): Promise<T> {
+  if (timeoutMs === undefined) return work(session);
+  const control = new AbortController();
+  setMaxListeners(0, control.signal);
+  const unlink = onAbort(session.signal, () => control.abort(session.signal.reason));
+  const timer = setTimeout(
+    () => control.abort(new DOMException("The sub-agent timed out.", "TimeoutError")),
+    timeoutMs,
+  );
+  return work({ ...session, signal: control.signal }).finally(() => {
+    clearTimeout(timer);
+    unlink();
+  });
+}
+
+function isAsking({ children }: CallRecord): boolean {
+  const isOpen = ({ answer }: Pause) => !answer;
+  return children.some(
+    ({ pauses, calls }) => pauses.some(isOpen) || calls.some((call) => call.pauses.some(isOpen) || isAsking(call)),
+  );
 }
 
 /** Only calls that had finished when this one began, so its conversation reads the same after a pause. */

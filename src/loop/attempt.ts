@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { deferred, onAbort } from "../abort.ts";
 import { ToolError } from "../errors.ts";
 import type { ToolResult } from "../history/transcript.ts";
@@ -7,7 +8,8 @@ import { contextOf, type ToolContext } from "./context.ts";
 import type { LoopEvent } from "./events.ts";
 import type { Frame } from "./frame.ts";
 import { PAUSED, type Questions } from "./questions.ts";
-import { failure, unknownOutcome } from "./results.ts";
+import { failure, NOT_BEGUN, timedOut, UnknownOutcomeError, unknownOutcome } from "./results.ts";
+import { conform, jsonObjectShape, nameShape } from "./shapes.ts";
 import type { StateUpdater } from "./state.ts";
 import { type LeafTool, toResult } from "./tool.ts";
 
@@ -15,10 +17,17 @@ export interface Attempt {
   result: ToolResult;
   error?: unknown;
   /** Why nobody knows whether the tool took effect. */
-  unknown?: "timeout" | "abort" | "crash";
+  unknown?: "timeout" | "abort" | "crash" | "outcome_unknown";
 }
 
 export const ABORTED_ATTEMPT: Attempt = { result: unknownOutcome("the call was aborted"), unknown: "abort" };
+
+const activityShape = z.object({ type: nameShape, content: jsonObjectShape, id: nameShape.optional() });
+
+export function thrown(error: unknown): Attempt {
+  if (!(error instanceof UnknownOutcomeError)) return { result: failure(error), error };
+  return { result: unknownOutcome(error.message), error, unknown: "outcome_unknown" };
+}
 
 /** A call that a person has answered for is theirs, and finishes whether or not the client stays. */
 export function wasAnswered(record: CallRecord): boolean {
@@ -34,6 +43,7 @@ export async function attemptLeaf(
   input: unknown,
 ): Promise<Attempt | typeof PAUSED> {
   const { signal, limits } = frame.run.session;
+  if (signal.aborted && !wasAnswered(record)) return { result: NOT_BEGUN };
   const controller = new AbortController();
   const givenUp = deferred<Attempt>();
   const timers: NodeJS.Timeout[] = [];
@@ -41,7 +51,7 @@ export async function attemptLeaf(
 
   if (timeoutMs !== undefined) {
     const timeOut = () => {
-      givenUp.resolve({ result: unknownOutcome(`the call timed out after ${timeoutMs} ms`), unknown: "timeout" });
+      givenUp.resolve({ result: timedOut(timeoutMs), unknown: "timeout" });
       controller.abort(new DOMException("The tool timed out.", "TimeoutError"));
     };
     timers.push(setTimeout(timeOut, timeoutMs));
@@ -56,15 +66,14 @@ export async function attemptLeaf(
     const ctx = toolContext(frame, record, questions, controller.signal, () => live);
     let returned: unknown;
     try {
-      returned = await runTool(input as never, ctx as ToolContext<unknown, never>);
+      returned = await runTool(input as never, ctx);
     } catch (error) {
-      if (controller.signal.aborted && !(error instanceof ToolError)) return ABORTED_ATTEMPT;
-      return { result: failure(error), error };
+      return controller.signal.aborted && !(error instanceof ToolError) ? ABORTED_ATTEMPT : thrown(error);
     }
     try {
       return { result: toResult(returned) };
     } catch (error) {
-      return { result: unknownOutcome("the tool ran, but what it returned is not JSON"), error, unknown: "crash" };
+      return thrown(new UnknownOutcomeError("the tool ran, but what it returned is not JSON", { cause: error }));
     }
   }
 
@@ -89,15 +98,18 @@ function toolContext(
 ): ToolContext {
   const callId = record.call.id;
   const emit = (event: LoopEvent) => void (isLive() && run.emit(event));
-  const activity: ToolContext["activity"] = ({ type, content, id = `${type}-${callId}` }) =>
-    emit({ type: "activity", id, activityType: type, content: asStored(content) });
+  const activity: ToolContext["activity"] = (given) => {
+    const { type, content, id = `${type}-${callId}` } = conform("An activity", activityShape, given);
+    emit({ type: "activity", id, activityType: type, content });
+  };
   const never = new Promise<never>(() => {});
   return contextOf(run.session, name, {
     callId,
     signal,
     activity,
     progress: (content: JsonObject) => activity({ type: "progress", content }),
-    emit: (name: string, value?: unknown) => emit({ type: "custom", name, value: asStored(value) ?? {} }),
+    emit: (name: string, value?: unknown) =>
+      emit({ type: "custom", name: conform("An event's name", nameShape, name), value: asStored(value) ?? {} }),
     setState: (updater: StateUpdater<JsonObject>) => void (isLive() && run.session.state.update(updater)),
     interrupt: ((question) => (isLive() ? questions.interrupt(question) : never)) as ToolContext["interrupt"],
     once: <T>(key: string, work: () => T | Promise<T>) => (isLive() ? questions.once(record, key, work) : never),

@@ -2,39 +2,36 @@ import { ToolError } from "../errors.ts";
 import { errorResult, type ToolResult } from "../history/transcript.ts";
 import type { CallRecord } from "../ledger/thread.ts";
 import { traceTool } from "../telemetry.ts";
-import { ABORTED_ATTEMPT, type Attempt, attemptLeaf, wasAnswered } from "./attempt.ts";
+import { ABORTED_ATTEMPT, type Attempt, attemptLeaf, thrown, wasAnswered } from "./attempt.ts";
 import { contextOf } from "./context.ts";
 import { type Frame, MAX_ATTEMPTS } from "./frame.ts";
 import type { PlannedCall } from "./hook-points.ts";
 import { PAUSED, Questions } from "./questions.ts";
-import { cancelled, DECLINED, failure, invalidArguments, MALFORMED, unknownOutcome } from "./results.ts";
+import { cancelled, DECLINED, invalidArguments, MALFORMED, unknownOutcome } from "./results.ts";
 import { checkInput, type Tool } from "./tool.ts";
 
-type Plan = PlannedCall<unknown>;
+/** With `refusal`, nothing should run. */
+type Plan = PlannedCall & { refusal?: Attempt };
 
 const CRASHED: Attempt = { result: unknownOutcome("the server stopped while the call ran"), unknown: "crash" };
 
 /** Takes one call as far as it will go: to a recorded result, or to a pause. */
 export async function callStep(frame: Frame, record: CallRecord): Promise<void> {
-  const result = await resultOf(frame, record).catch((error: unknown) => {
-    logFailure(frame, record, error);
-    return failure(error);
-  });
-  // If the store is what failed, this throws too, and the run ends.
+  const result = record.call.malformed ? MALFORMED : await resultOf(frame, record);
+  // If the store has failed on the way, this throws, and the run ends.
   if (result) await frame.run.recordResult(record.call.id, result);
 }
 
 async function resultOf(frame: Frame, record: CallRecord): Promise<ToolResult | undefined> {
   const { run, hooks, ctx } = frame;
   const { call } = record;
-  if (call.malformed) return MALFORMED;
   const questions = new Questions(run.session, record);
   const plan = await prepare(frame, record, questions);
   if (plan === PAUSED) return undefined;
   const { tool, input } = plan;
 
   for (let attempt = 1; ; attempt++) {
-    const tried = plan.refusal ?? (await attemptCall(frame, record, questions, plan));
+    const tried = plan.refusal ?? (await attemptCall(frame, record, questions, plan).catch(thrown));
     if (tried === PAUSED) return undefined;
     if ("error" in tried) logFailure(frame, record, tried.error);
 
@@ -57,12 +54,12 @@ async function resultOf(frame: Frame, record: CallRecord): Promise<ToolResult | 
   }
 }
 
-/** Asks the hooks what should run. With `refusal`, nothing should. */
+/** Asks the hooks what should run. */
 async function prepare(
   { name, run, hooks, tools }: Frame,
   record: CallRecord,
   questions: Questions,
-): Promise<(Plan & { refusal?: Attempt }) | typeof PAUSED> {
+): Promise<Plan | typeof PAUSED> {
   const { call, attempt: earlier } = record;
   const requested = tools.get(call.name);
   const asRecorded = { tool: requested, input: structuredClone(call.input) };
@@ -70,16 +67,18 @@ async function prepare(
   if (questions.declined) return { ...asRecorded, refusal: { result: DECLINED } };
 
   const ctx = contextOf(run.session, name, { run, interrupt: questions.interrupt });
-  const decided = await questions.unlessPaused(hooks.before("beforeTool", { call, requested, ...asRecorded }, ctx));
-  if (decided === PAUSED) return PAUSED;
-  // A call that has begun goes on with the input that it began with.
-  const plan = { tool: decided.tool, input: earlier?.input ?? decided.input };
-  if (earlier?.open && (decided.cancel || !isRepeatable(plan.tool))) return { ...plan, refusal: CRASHED };
-  if (decided.cancel) return { ...plan, refusal: { result: cancelled(decided.cancel) } };
-  if (!decided.pause) return plan;
-  questions.raise(decided.pause);
-  await questions.storePause();
-  return PAUSED;
+  const deciding = hooks.before("beforeTool", { call, requested, ...asRecorded }, ctx).then(
+    ({ tool, input, cancel, pause }): Plan => {
+      if (pause) questions.raise(pause);
+      // A call that has begun goes on with the input that it began with.
+      const plan = { tool, input: earlier ? structuredClone(earlier.input) : input };
+      return cancel ? { ...plan, refusal: { result: cancelled(cancel) } } : plan;
+    },
+    (error: unknown): Plan => ({ ...asRecorded, refusal: thrown(error) }),
+  );
+  const plan = await questions.unlessPaused(deciding);
+  const cannotRunAgain = plan !== PAUSED && earlier?.open && (plan.refusal || !isRepeatable(plan.tool));
+  return cannotRunAgain ? { ...plan, refusal: { ...plan.refusal, ...CRASHED } } : plan;
 }
 
 async function attemptCall(
@@ -100,7 +99,7 @@ async function attemptCall(
   ledger.add({ type: "started", ...started }, { sync: resumes !== undefined });
   await ledger.flush();
 
-  return traceTool(tool, call.id, input, frame.traceContent, async () => {
+  return traceTool({ tool, callId: call.id, input, withContent: frame.traceContent }, async () => {
     if ("run" in tool) return attemptLeaf(frame, record, questions, tool, checked.value);
     const result = await tool.delegate(checked.value as never, run, record);
     return result ? { result } : run.signal.aborted ? ABORTED_ATTEMPT : PAUSED;

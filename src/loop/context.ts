@@ -11,6 +11,7 @@ export interface Context<Values = unknown, State = JsonObject> extends Caller<Va
   /** Shared by all hooks and tools of this request. It does not outlive a pause. */
   readonly bag: Record<string, unknown>;
   readonly state: Readonly<State>;
+  /** Changes the state and tells the client, in one synchronous step. */
   setState(updater: StateUpdater<State>): void;
 }
 

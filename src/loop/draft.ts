@@ -12,15 +12,13 @@ import {
 import type { TurnRecord } from "../ledger/thread.ts";
 import type { ModelDelta } from "../models/model.ts";
 import type { Frame } from "./frame.ts";
-import type { PlannedRequest } from "./hook-points.ts";
 import type { CallDisplay } from "./tool.ts";
 
 type DeltaOf<Type extends ModelDelta["type"]> = Extract<ModelDelta, { type: Type }>;
 
-interface CallDraft {
+interface CallDraft extends CallDisplay {
   call: Call;
   args: string;
-  streamArgs: CallDisplay["streamArgs"];
 }
 
 /** A turn while the model makes it: gathers the deltas, and shows them as they come. */
@@ -32,10 +30,9 @@ export class Draft {
   readonly #parts = new Map<ModelDelta["block"], AssistantPart>();
   readonly #calls = new Map<ModelDelta["block"], CallDraft>();
 
-  constructor(frame: Frame, { model }: PlannedRequest, prompt: string | undefined) {
+  constructor(frame: Frame, prompt: string | undefined) {
     this.#frame = frame;
-    const origin = { provider: model.provider, model: model.id };
-    this.turn = { role: "assistant", id: randomUUID(), parts: [], origin, ...(prompt && { prompt }) };
+    this.turn = { role: "assistant", id: randomUUID(), parts: [], ...(prompt && { prompt }) };
   }
 
   take(delta: ModelDelta): void {
@@ -60,15 +57,10 @@ export class Draft {
   }
 
   async commit(): Promise<TurnRecord> {
-    const { run, ctx } = this.#frame;
-    for (const { call, streamArgs } of this.#calls.values()) {
-      if (!streamArgs || call.malformed) continue;
-      for await (const text of streamArgs(structuredClone(call.input), ctx)) {
-        call.shownArgs = (call.shownArgs ?? "") + text;
-        run.emit({ type: "args", callId: call.id, text });
-      }
-    }
+    const { run } = this.#frame;
+    for (const call of this.#calls.values()) await this.#streamArgs(call);
     const record = run.recordTurn(this.turn);
+    if (this.turn.stopReason) this.#takeBackPredictions();
     for (const { call } of record.calls) {
       if (call.result) run.emit({ type: "result", callId: call.id, result: call.result });
     }
@@ -77,6 +69,7 @@ export class Draft {
 
   discard(): void {
     if (this.shown) this.#frame.run.emit({ type: "discard", turnId: this.turn.id });
+    this.#takeBackPredictions();
   }
 
   /** Keeps the text that the user has read, and takes back the calls. */
@@ -84,6 +77,7 @@ export class Draft {
     const parts = this.turn.parts.filter((part) => part.type === "text");
     if (textOf(parts) === "") this.discard();
     else this.#frame.run.recordTurn({ ...this.turn, parts, stopReason: "broken" });
+    this.#takeBackPredictions();
   }
 
   #takeWords({ type, block, text, native }: DeltaOf<"text" | "reasoning">): void {
@@ -107,10 +101,9 @@ export class Draft {
     const runBy = runByProvider ? "provider" : frontend ? "frontend" : undefined;
     const call: Call = { type: "call", id: randomUUID(), nativeId, name, input: {}, ...(runBy && { runBy }) };
     const { predictState, streamArgs } = (!runByProvider && (tools.get(name) ?? frontendTools.get(name))) || {};
-    this.#calls.set(block, { call, args: "", streamArgs });
+    this.#calls.set(block, { call, args: "", predictState, streamArgs });
     this.turn.parts.push(call);
     this.shown = true;
-    if (predictState) run.session.state.expectDrift();
     run.emit({ type: "call", turnId: this.turn.id, callId: call.id, name, frontend, predictState });
   }
 
@@ -124,7 +117,35 @@ export class Draft {
       return;
     }
     draft.args += delta.text;
-    if (delta.text !== "" && !draft.streamArgs)
-      this.#frame.run.emit({ type: "args", callId: call.id, text: delta.text });
+    if (!draft.streamArgs) this.#showArgs(draft, delta.text);
+  }
+
+  /** If the streamer fails before its first word, the client is shown the model's own arguments. */
+  async #streamArgs(draft: CallDraft): Promise<void> {
+    const { run, ctx } = this.#frame;
+    const { call, streamArgs } = draft;
+    if (!streamArgs || call.malformed || !this.turn.parts.includes(call)) return;
+    try {
+      for await (const text of streamArgs(structuredClone(call.input), ctx)) {
+        run.signal.throwIfAborted();
+        if (typeof text !== "string") throw new TurnbridgeError("misconfigured", "streamArgs must yield strings.");
+        call.shownArgs = (call.shownArgs ?? "") + text;
+        this.#showArgs(draft, text);
+      }
+    } catch (error) {
+      if (call.shownArgs || run.signal.aborted) throw error;
+      run.session.logger.error("An argument streamer failed.", { tool: call.name, error });
+    }
+  }
+
+  #showArgs({ call, predictState }: CallDraft, text: string): void {
+    const { run } = this.#frame;
+    if (predictState) run.session.state.expectDrift();
+    if (text !== "") run.emit({ type: "args", callId: call.id, text });
+  }
+
+  /** What the client predicted from calls that will never run must not stay in its state. */
+  #takeBackPredictions(): void {
+    if ([...this.#calls.values()].some(({ predictState }) => predictState)) this.#frame.run.session.state.resync();
   }
 }

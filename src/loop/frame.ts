@@ -7,23 +7,26 @@ import type { Run } from "./run.ts";
 import type { CallDisplay, Tool } from "./tool.ts";
 
 export interface LoopSettings {
+  /** The most model turns in one request. By default 50. */
   maxSteps: number;
+  /** How a turn's calls run. By default `concurrent`. */
   toolExecution: "concurrent" | "sequential";
+  /** How long the model may send nothing. By default 5 minutes. */
   modelIdleTimeoutMs: number;
   /** Puts messages, arguments and results on spans. */
   traceContent: boolean;
 }
 
 /** An agent as it stands for one run. */
-export interface Frame<Values = unknown> extends LoopSettings {
+export interface Frame extends LoopSettings {
   name: string;
-  run: Run<Values>;
-  ctx: Context<Values> & { run: Run<Values> };
-  hooks: Hooks<Values>;
+  run: Run;
+  ctx: Context & { run: Run };
+  hooks: Hooks;
   model: Model;
   instructions: string;
-  tools: ReadonlyMap<string, Tool<Values>>;
-  frontendTools: ReadonlyMap<string, ToolSpec & CallDisplay<Values>>;
+  tools: ReadonlyMap<string, Tool>;
+  frontendTools: ReadonlyMap<string, ToolSpec & CallDisplay>;
 }
 
 /** A bound on hooks that always ask for a retry. */

@@ -1,4 +1,4 @@
-import { onAbort } from "../abort.ts";
+import { onAbort, unlessAborted } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import type { ModelDelta, ModelFinish, ModelRequest } from "../models/model.ts";
 import { traceModel } from "../telemetry.ts";
@@ -23,21 +23,23 @@ export async function generate(
     call.abort(new TurnbridgeError("model_timeout", message, { retryable: true }));
   }, modelIdleTimeoutMs);
   const onLiveDelta = (delta: ModelDelta) => {
+    if (call.signal.aborted) return;
     idle.refresh();
     onDelta(delta);
   };
 
   try {
-    const finish = await traceModel(model, request, onLiveDelta, traceContent, (listener) =>
-      model.generate(request, listener, call.signal),
+    call.signal.throwIfAborted();
+    const { caller, usage, logger } = run.session;
+    const traced = { model, request, threadId: caller.threadId, withContent: traceContent };
+    // An app's own model may ignore the signal.
+    const finish = await traceModel(traced, onLiveDelta, (listener) =>
+      unlessAborted(call.signal, model.generate(request, listener, call.signal)),
     );
-    const { usage, logger } = run.session;
     if (finish.usage) usage.add(model, finish.usage);
     if (finish.warnings?.length)
       logger.warn("The request was changed to fit the model.", { warnings: finish.warnings });
     return finish;
-  } catch (error) {
-    throw call.signal.aborted ? call.signal.reason : error;
   } finally {
     clearTimeout(idle);
     unlink();

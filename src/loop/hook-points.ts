@@ -16,20 +16,25 @@ export interface PlannedRequest {
   instructions: string;
   /** Repaired after the last hook, so any list will do. Return a new one; do not change these turns. */
   turns: readonly Turn[];
+  /** What the model is shown. Leaving a tool out does not stop a call to it. */
   tools: readonly ToolSpec[];
   forceTool?: string | undefined;
   pageContext?: string | undefined;
 }
 
-export interface PlannedCall<Values> {
+// biome-ignore lint/suspicious/noExplicitAny: a plugin that is written for any agent must fit a typed one
+type AnyTool = Tool<any, any>;
+
+export interface PlannedCall {
   /** Undefined if the model named a tool that does not exist. */
-  tool: Tool<Values> | undefined;
+  tool: AnyTool | undefined;
   /** Validated after the last hook. */
   input: JsonObject;
 }
 
-export interface HookPoints<Values> {
+export interface HookPoints {
   beforeRun: {
+    /** `resumed` means that the run goes on from a turn that waited, for a person or for the client. */
     event: { turns: readonly Turn[]; resumed: boolean };
     decision: { cancel?: Stop };
   };
@@ -43,7 +48,7 @@ export interface HookPoints<Values> {
     decision: Partial<PlannedRequest> & { cancel?: Stop };
   };
   afterModel: {
-    /** Has `turn` or `error`, or neither if the run was aborted. */
+    /** Has `turn` or `error`, or neither if the call was cancelled or aborted. */
     event: {
       request: PlannedRequest;
       attempt: number;
@@ -62,48 +67,51 @@ export interface HookPoints<Values> {
   afterTools: {
     /** Every call has its result, unless the run was aborted, `error` is set or the client skipped the call. */
     event: { calls: readonly Readonly<Call>[]; error?: TurnbridgeError | undefined };
+    /** `output` counts only with `end`. */
     decision: { end?: Stop; output?: unknown };
   };
   beforeTool: {
-    event: PlannedCall<Values> & { call: Readonly<Call>; requested: Tool<Values> | undefined };
+    event: PlannedCall & { call: Readonly<Call>; requested: AnyTool | undefined };
     /** `pause` is how the approval hook asks. Other hooks have `needsApproval` and `ctx.interrupt`. */
-    decision: Partial<PlannedCall<Values>> & { cancel?: Stop; needsApproval?: boolean; pause?: Omit<Interrupt, "id"> };
+    decision: Partial<PlannedCall> & { cancel?: Stop; needsApproval?: boolean; pause?: Omit<Interrupt, "id"> };
   };
   afterTool: {
-    event: PlannedCall<Values> & {
+    event: PlannedCall & {
       call: Readonly<Call>;
       result: ToolResult;
-      /** What the tool threw. */
+      /** What the tool or a before-hook threw. */
       error?: unknown;
       attempt: number;
       /** If false, `retry` is ignored. */
       mayRetry: boolean;
     };
-    decision: { result?: ToolResult; retry?: boolean };
+    /** A text stands for a result that is not an error. */
+    decision: { result?: ToolResult | string; retry?: boolean };
   };
 }
 
-export type HookPoint = keyof HookPoints<unknown>;
+export type HookPoint = keyof HookPoints;
 
-export type HookEvent<Point extends HookPoint, Values = unknown> = HookPoints<Values>[Point]["event"] &
-  Partial<HookPoints<Values>[Point]["decision"]>;
+export type HookDecision<Point extends HookPoint> = HookPoints[Point]["decision"];
 
-export type HookContext<Point extends HookPoint, Values = unknown> = Context<Values> & {
+export type HookEvent<Point extends HookPoint> = HookPoints[Point]["event"] & HookDecision<Point>;
+
+export type HookContext<Point extends HookPoint, Values = unknown, State = JsonObject> = Context<Values, State> & {
   /** The loop's own view, for plugins that keep something in the ledger. */
-  readonly run: Run<Values>;
+  readonly run: Run;
 } & (Point extends "beforeTools" | "beforeTool" ? Asking : unknown);
 
 // biome-ignore lint/suspicious/noConfusingVoidType: most hooks have no return statement
 type Maybe<Decision> = Decision | undefined | void;
 
-export type Hook<Point extends HookPoint, Values = unknown> = (
-  event: Readonly<HookEvent<Point, Values>>,
-  ctx: HookContext<Point, Values>,
-) => Maybe<HookPoints<Values>[Point]["decision"]> | Promise<Maybe<HookPoints<Values>[Point]["decision"]>>;
+export type Hook<Point extends HookPoint, Values = unknown, State = JsonObject> = (
+  event: Readonly<HookEvent<Point>>,
+  ctx: HookContext<Point, Values, State>,
+) => Maybe<HookDecision<Point>> | Promise<Maybe<HookDecision<Point>>>;
 
-export type Plugin<Values = unknown> = { [Point in HookPoint]?: Hook<Point, Values> } & {
+export type Plugin<Values = unknown, State = JsonObject> = { [Point in HookPoint]?: Hook<Point, Values, State> } & {
   name?: string;
   /** Before-hooks run from the lowest order to the highest, and after-hooks the other way round. Default 0. */
   order?: number;
-  tools?: readonly Tool<Values>[];
+  tools?: readonly Tool<Values, State>[];
 };

@@ -1,14 +1,85 @@
-import { isObject } from "../json.ts";
+import { z } from "zod";
+import { TurnbridgeError } from "../errors.ts";
+import { textPart } from "../history/transcript.ts";
+import { isObject, type JsonObject } from "../json.ts";
+import type { Logger } from "../logger.ts";
 import type { Hook, HookContext, HookEvent, HookPoint, Plugin } from "./hook-points.ts";
+import { failed, type Outcome } from "./run.ts";
+import {
+  conform,
+  contentShape,
+  delayShape,
+  functionShape,
+  jsonObjectShape,
+  listShape,
+  modelShape,
+  toolShape,
+} from "./shapes.ts";
 
 type BeforePoint = Extract<HookPoint, `before${string}`>;
+type AfterPoint = Exclude<HookPoint, BeforePoint>;
+
+const stop = z.union([z.boolean(), z.string().transform((text) => text || true)], "expected true or a text");
+const decision = (shape: z.ZodRawShape) => z.object(shape).partial();
+
+/** Other members are dropped, so a hook can return `{ ...event, input }` and cannot rewrite the event's facts. */
+const DECISIONS: Record<HookPoint, z.ZodType<JsonObject>> = {
+  beforeRun: decision({ cancel: stop }),
+  afterRun: decision({ input: z.string() }),
+  beforeModel: decision({
+    cancel: stop,
+    model: modelShape,
+    instructions: z.string(),
+    turns: listShape,
+    tools: listShape,
+    forceTool: z.string(),
+    pageContext: z.string(),
+  }),
+  afterModel: decision({ retry: z.boolean(), delayMs: delayShape }),
+  beforeTools: decision({ cancel: stop }),
+  afterTools: decision({ end: stop, output: z.unknown() }),
+  beforeTool: decision({
+    cancel: stop,
+    tool: toolShape,
+    input: jsonObjectShape,
+    // No hook can waive an approval that another has asked for.
+    needsApproval: z.boolean().transform((needed) => needed || undefined),
+    pause: jsonObjectShape,
+  }),
+  afterTool: decision({
+    retry: z.boolean(),
+    result: z.preprocess(
+      (result) => (typeof result === "string" ? { content: [textPart(result)] } : result),
+      z.object({ content: z.array(contentShape), isError: z.boolean().optional() }),
+    ),
+  }),
+};
+
+const POINTS = Object.keys(DECISIONS);
+
+export const pointShape = z.enum(POINTS);
+
+/** A plugin may have members of its own, but a misspelt hook would be a policy that never applies. */
+export const pluginShape = z
+  .looseObject({
+    ...Object.fromEntries(POINTS.map((point) => [point, functionShape])),
+    order: z.number(),
+    tools: z.array(toolShape),
+  })
+  .partial()
+  .superRefine((plugin, { addIssue }) => {
+    const stray = Object.keys(plugin).find((name) => /^(before|after)/i.test(name) && !POINTS.includes(name));
+    if (stray) addIssue(`there is no hook named ${stray}, only ${POINTS.join(", ")}`);
+  });
 
 /** Calls the hooks of a fixed, ordered list of plugins. */
-export class Hooks<Values> {
-  readonly #plugins: readonly Plugin<Values>[];
+export class Hooks {
+  readonly #plugins: readonly Plugin[];
+  readonly #logger: Logger;
 
-  constructor(plugins: readonly Plugin<Values>[]) {
+  constructor(plugins: readonly Plugin[], logger: Logger) {
     this.#plugins = plugins;
+    this.#logger = logger;
   }
 
   has(point: HookPoint): boolean {
@@ -18,39 +89,69 @@ export class Hooks<Values> {
   /** Stops at the first hook that cancels or throws. */
   async before<Point extends BeforePoint>(
     point: Point,
-    event: HookEvent<Point, Values>,
-    ctx: HookContext<Point, Values>,
-  ): Promise<HookEvent<Point, Values>> {
+    event: HookEvent<Point>,
+    ctx: HookContext<Point>,
+  ): Promise<HookEvent<Point>> {
     for (const plugin of this.#plugins) {
       if (plugin[point]) await consult(plugin, point, event, ctx);
-      if (event.cancel === "") event.cancel = true;
       if (event.cancel) break;
     }
     return event;
   }
 
   /** Calls every hook, even after one has thrown, since each may have something to clean up. */
-  async after<Point extends Exclude<HookPoint, BeforePoint>>(
+  async after<Point extends Exclude<AfterPoint, "afterRun">>(
     point: Point,
-    event: HookEvent<Point, Values>,
-    ctx: HookContext<Point, Values>,
-  ): Promise<HookEvent<Point, Values>> {
-    const errors: unknown[] = [];
-    for (const plugin of this.#plugins.toReversed()) {
-      if (plugin[point]) await consult(plugin, point, event, ctx).catch((error) => errors.push(error));
-    }
-    if (errors.length > 0) throw errors[0];
+    event: HookEvent<Point>,
+    ctx: HookContext<Point>,
+  ): Promise<HookEvent<Point>> {
+    let failure: TurnbridgeError | undefined;
+    await this.#inReverse(point, event, ctx, (error) => {
+      if (failure) return false;
+      failure = TurnbridgeError.from(error);
+      return true;
+    });
+    if (failure) throw failure;
     return event;
+  }
+
+  /** A hook that throws fails a finished run, as the remaining hooks see. It cannot undo a pause or hide a failure. */
+  async afterRun(
+    event: HookEvent<"afterRun">,
+    ctx: HookContext<"afterRun">,
+  ): Promise<{ outcome: Outcome; input?: string }> {
+    await this.#inReverse("afterRun", event, ctx, (error) => {
+      if (event.outcome.status !== "finished") return false;
+      event.outcome = failed(error);
+      return true;
+    });
+    return event;
+  }
+
+  /** An error that `take` does not take on is logged. */
+  async #inReverse<Point extends AfterPoint>(
+    point: Point,
+    event: HookEvent<Point>,
+    ctx: HookContext<Point>,
+    take: (error: unknown) => boolean,
+  ): Promise<void> {
+    for (const plugin of this.#plugins.toReversed()) {
+      if (!plugin[point]) continue;
+      await consult(plugin, point, event, ctx).catch((error: unknown) => {
+        if (!take(error)) this.#logger.error("A hook failed.", { point, plugin: plugin.name, error });
+      });
+    }
   }
 }
 
-async function consult<Point extends HookPoint, Values>(
-  plugin: Plugin<Values>,
+async function consult<Point extends HookPoint>(
+  plugin: Plugin,
   point: Point,
-  event: HookEvent<Point, Values>,
-  ctx: HookContext<Point, Values>,
+  event: HookEvent<Point>,
+  ctx: HookContext<Point>,
 ): Promise<void> {
-  const decision = await (plugin[point] as Hook<Point, Values>).call(plugin, event, ctx);
-  if (!isObject(decision)) return;
-  for (const [name, value] of Object.entries(decision)) if (value !== undefined) Reflect.set(event, name, value);
+  const returned = await (plugin[point] as Hook<Point>).call(plugin, event, ctx);
+  if (!isObject(returned)) return;
+  const decided = conform(`What a ${point} hook returned`, DECISIONS[point], returned);
+  for (const [name, value] of Object.entries(decided)) if (value !== undefined) Reflect.set(event, name, value);
 }

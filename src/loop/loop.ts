@@ -3,17 +3,19 @@ import type { Rest } from "../ledger/entries.ts";
 import { cancelledByHook, type Frame } from "./frame.ts";
 import { modelStep } from "./model-step.ts";
 import { failed, type Outcome } from "./run.ts";
-import { toolStep } from "./tool-step.ts";
+import { cancelPending, toolStep } from "./tool-step.ts";
 
 /** Asks the model and runs its calls until it comes to rest, and again for as long as a hook has further input. */
 export async function runLoop(frame: Frame): Promise<Outcome> {
   const { run, hooks, ctx } = frame;
-  const { turns, pending, session } = run;
+  const { turns, pending } = run;
   let steps = 0;
 
   async function start(): Promise<Rest> {
-    const { cancel } = await hooks.before("beforeRun", { turns, resumed: session.resumes !== undefined }, ctx);
-    return cancel ? cancelledByHook(frame, cancel) : proceed();
+    const { cancel } = await hooks.before("beforeRun", { turns, resumed: pending.length > 0 }, ctx);
+    if (!cancel) return proceed();
+    await cancelPending(frame);
+    return cancelledByHook(frame, cancel);
   }
 
   async function proceed(input?: string): Promise<Rest> {
@@ -28,9 +30,9 @@ export async function runLoop(frame: Frame): Promise<Outcome> {
     }
   }
 
-  for (let outcome = await start().catch(failed); ; ) {
-    const { input } = await hooks.after("afterRun", { outcome, turns }, ctx);
+  for (let running = start(); ; ) {
+    const { outcome, input } = await hooks.afterRun({ outcome: await running.catch(failed), turns }, ctx);
     if (outcome.status !== "finished" || !input) return outcome;
-    outcome = await proceed(input).catch(failed);
+    running = proceed(input);
   }
 }

@@ -16,21 +16,18 @@ type Answer = Pick<HookEvent<"afterModel">, "turn" | "usage" | "error">;
 export async function modelStep(frame: Frame, prompt: string | undefined): Promise<TurnRecord | Rest> {
   const { run, hooks, ctx } = frame;
   for (let attempt = 1; !run.signal.aborted; attempt++) {
-    const request = await hooks.before("beforeModel", planRequest(frame, prompt, attempt), ctx);
-    if (request.cancel) return cancelledByHook(frame, request.cancel);
-
-    const draft = new Draft(frame, request, prompt);
+    const request = planRequest(frame, prompt, attempt);
+    const draft = new Draft(frame, prompt);
+    const answer = await ask(frame, request, draft);
     try {
-      const answer = await ask(frame, request, draft);
       const event = { request, attempt, shown: draft.shown, ...answer };
       const { retry, delayMs = 0 } = await hooks.after("afterModel", event, ctx);
+      if (request.cancel) return cancelledByHook(frame, request.cancel);
       if (retry && attempt < MAX_ATTEMPTS && !run.signal.aborted) {
         draft.discard();
         await wait(delayMs, run.signal);
-        continue;
-      }
-      if (answer.turn) return await draft.commit();
-      throw answer.error;
+      } else if (answer.turn) return await draft.commit();
+      else throw answer.error ?? run.signal.reason;
     } catch (error) {
       draft.breakOff();
       if (!run.signal.aborted) throw error;
@@ -39,12 +36,17 @@ export async function modelStep(frame: Frame, prompt: string | undefined): Promi
   return ABORTED;
 }
 
-async function ask(frame: Frame, request: PlannedRequest, draft: Draft): Promise<Answer> {
+/** Never rejects, so that the after-hooks follow whatever happens. */
+async function ask(frame: Frame, request: HookEvent<"beforeModel">, draft: Draft): Promise<Answer> {
+  const { run, hooks, ctx } = frame;
   try {
-    const { stopReason, usage } = await generate(frame.run, frame, request, (delta) => draft.take(delta));
+    const { cancel, model } = await hooks.before("beforeModel", request, ctx);
+    if (cancel) return {};
+    draft.turn.origin = { provider: model.provider, model: model.id };
+    const { stopReason, usage } = await generate(run, frame, request, (delta) => draft.take(delta));
     return { turn: draft.finish(stopReason), usage };
   } catch (error) {
-    return frame.run.signal.aborted ? {} : { error: TurnbridgeError.from(error) };
+    return run.signal.aborted ? {} : { error: TurnbridgeError.from(error) };
   }
 }
 

@@ -4,10 +4,20 @@ import { errorResult, type ToolResult } from "../history/transcript.ts";
 import type { Stop } from "./hook-points.ts";
 
 export const MALFORMED = errorResult("The arguments were not a JSON object. The tool did not run.");
+export const NOT_BEGUN = errorResult("The run was stopped before this call began. It did not run.");
 export const DECLINED = errorResult("The user chose not to answer, so the call was stopped.");
+
+/** Thrown by a tool that cannot tell whether it took effect. The message says why, and is shown. */
+export class UnknownOutcomeError extends Error {
+  override readonly name = "UnknownOutcomeError";
+}
 
 export function unknownOutcome(why: string): ToolResult {
   return errorResult(`Outcome unknown: ${why}. It may or may not have taken effect, so check before you try again.`);
+}
+
+export function timedOut(timeoutMs: number): ToolResult {
+  return unknownOutcome(`the call timed out after ${timeoutMs} ms`);
 }
 
 export function cancelled(cancel: Stop): ToolResult {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { ToolError, TurnbridgeError } from "../errors.ts";
 import { asStored, isObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -33,17 +34,14 @@ export class SharedState {
     const checked = checkNow(schema, this.#value, "The state schema");
     if (checked.problem !== undefined) throw new TurnbridgeError("invalid_state", `state: ${checked.problem}`);
     this.#schemas.add(schema);
-    const filled = asStored(checked.value);
-    this.#set(isObject(filled) && isObject(this.#value) ? { ...filled, ...this.#value } : this.#value);
+    const filled = withDefaults(this.#value, asStored(checked.value));
+    if (isDeepStrictEqual(filled, this.#value)) return;
+    this.#set(filled);
     this.expectDrift();
   }
 
   update<State>(updater: StateUpdater<State>): void {
-    const draft = structuredClone(this.#value);
-    const returned: unknown = updater(draft as State);
-    if (returned instanceof Promise) throw new TurnbridgeError("misconfigured", "setState takes no async function.");
-    // `(draft) => draft.items.push(item)` returns a number by accident.
-    const next = asStored(typeof returned === "object" && returned !== null ? returned : draft);
+    const next = asStored(produce(this.#value as State, updater));
     this.#check(next);
     const previous = this.#value;
     this.#set(next);
@@ -55,6 +53,12 @@ export class SharedState {
   /** The client's copy may differ from ours, so the next change is sent whole. */
   expectDrift(): void {
     this.#clientHasIt = false;
+  }
+
+  /** Sends the state whole, unless the client is known to have it. */
+  resync(): void {
+    if (!this.#clientHasIt) this.show();
+    this.#clientHasIt = true;
   }
 
   show(): void {
@@ -84,4 +88,34 @@ export class SharedState {
       if (problem !== undefined) throw new ToolError(`The state was not changed. ${problem}`);
     }
   }
+}
+
+/** An arrow such as `(draft) => (draft.user = {})` or `(draft) => draft.items.pop()` returns a piece by accident. */
+function produce<State>(state: State, updater: StateUpdater<State>): unknown {
+  if (typeof updater !== "function") throw new TurnbridgeError("misconfigured", "setState takes a function.");
+  const draft = structuredClone(state);
+  const piecesBefore = piecesOf(draft);
+  const returned: unknown = updater(draft);
+  if (returned instanceof Promise) {
+    returned.catch(() => {});
+    throw new TurnbridgeError("misconfigured", "setState takes no async function.");
+  }
+  const isOfSameKind = Array.isArray(draft) ? Array.isArray(returned) : isObject(returned);
+  return isOfSameKind && !piecesBefore.has(returned) && !piecesOf(draft).has(returned) ? returned : draft;
+}
+
+function piecesOf(root: unknown): Set<unknown> {
+  const pieces = new Set([root]);
+  for (const piece of pieces) {
+    for (const member of Object.values(piece ?? {})) if (typeof member === "object") pieces.add(member);
+  }
+  return pieces;
+}
+
+/** `given`, with the members that only `parsed` has, at any depth. */
+function withDefaults(given: unknown, parsed: unknown): unknown {
+  if (Array.isArray(given) && Array.isArray(parsed)) return given.map((item, at) => withDefaults(item, parsed[at]));
+  if (!isObject(given) || !isObject(parsed)) return given;
+  const own = Object.entries(given).map(([name, member]) => [name, withDefaults(member, parsed[name])]);
+  return { ...parsed, ...Object.fromEntries(own) };
 }

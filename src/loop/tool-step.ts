@@ -19,9 +19,11 @@ export async function toolStep(
   record: TurnRecord,
   { isFresh }: { isFresh: boolean },
 ): Promise<Rest | undefined> {
-  const { run, hooks, ctx } = frame;
+  const { run, hooks, ctx, tools } = frame;
   const calls = callsOf(record.turn);
   const error = await settleCalls(frame, record).then(() => undefined, TurnbridgeError.from);
+  // A prediction that no tool made true would come back as the client's state, even if its call were denied.
+  if (isFresh && calls.some(({ name }) => tools.get(name)?.predictState)) run.session.state.resync();
 
   // A client that has had a frontend call and comes back without an answer has skipped it.
   const awaitsFrontend = isFresh || run.session.resumes !== undefined;
@@ -35,6 +37,13 @@ export async function toolStep(
   if (!end || run.turns.at(-1) !== record.turn) return undefined;
   if (typeof end === "string") run.say(end);
   return { status: "finished", output };
+}
+
+/** Closes the calls that a cancelled run would have begun, since no later run comes back to them. */
+export async function cancelPending({ run }: Frame): Promise<void> {
+  for (const { call, attempt } of run.pending.flatMap(({ calls }) => calls)) {
+    if (!call.runBy && !call.result && !attempt) await run.recordResult(call.id, cancelled(true));
+  }
 }
 
 async function settleCalls(frame: Frame, record: TurnRecord): Promise<void> {

@@ -1,31 +1,32 @@
+import { z } from "zod";
 import { TurnbridgeError } from "../errors.ts";
 import { type Content, type ToolResult, textPart } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
 import type { CallRecord } from "../ledger/thread.ts";
-import { checkAmount } from "../limits.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { type Checked, check, jsonSchemaOf, type Schema } from "../schema.ts";
 import type { Context, ToolContext } from "./context.ts";
 import type { StatePrediction } from "./events.ts";
 import type { Loop, Run } from "./run.ts";
+import { conform, contentShape, functionShape, nameShape, orFunction, schemaShape, timeoutShape } from "./shapes.ts";
 
 /** How a call looks to the client while the model makes it. */
-export interface CallDisplay<Values = unknown> {
+export interface CallDisplay<Values = unknown, State = JsonObject> {
   predictState?: readonly StatePrediction[];
   /** Gives the argument text that the client sees, in place of the model's own. `input` is not validated yet. */
-  streamArgs?: (input: JsonObject, ctx: Context<Values>) => AsyncIterable<string> | Iterable<string>;
+  streamArgs?: (input: JsonObject, ctx: Context<Values, State>) => AsyncIterable<string> | Iterable<string>;
 }
 
-export interface ApprovalOptions<Input, Values = unknown> {
-  needsApproval?: boolean | ((input: Input, ctx: Context<Values>) => boolean | Promise<boolean>);
-  approvalMessage?: string | ((input: Input, ctx: Context<Values>) => string);
+export interface ApprovalOptions<Input, Values = unknown, State = JsonObject> {
+  needsApproval?: boolean | ((input: Input, ctx: Context<Values, State>) => boolean | Promise<boolean>);
+  approvalMessage?: string | ((input: Input, ctx: Context<Values, State>) => string | Promise<string>);
   /** In milliseconds. */
   approvalExpiresIn?: number;
 }
 
 export interface ToolOptions<Input, Values = unknown, State = JsonObject>
-  extends ApprovalOptions<NoInfer<Input>, Values>,
-    CallDisplay<Values> {
+  extends ApprovalOptions<NoInfer<Input>, Values, State>,
+    CallDisplay<Values, State> {
   name: string;
   description: string;
   /** A zod object schema. Without it the tool takes no arguments. */
@@ -34,36 +35,64 @@ export interface ToolOptions<Input, Values = unknown, State = JsonObject>
   run: (input: NoInfer<Input>, ctx: ToolContext<Values, State>) => unknown;
   /** A call whose outcome is unknown may be run again. */
   idempotent?: boolean;
+  /** After this long the tool's signal aborts, and the outcome counts as unknown. */
   timeoutMs?: number;
 }
 
-interface ToolBase<Values> extends ToolSpec, ApprovalOptions<never, Values>, CallDisplay<Values> {
+interface ToolBase<Values, State> extends ToolSpec, ApprovalOptions<never, Values, State>, CallDisplay<Values, State> {
   readonly input?: Schema | undefined;
 }
 
-export interface LeafTool<Values = unknown> extends ToolBase<Values> {
-  readonly run: (input: never, ctx: ToolContext<Values, never>) => unknown;
+export interface LeafTool<Values = unknown, State = JsonObject> extends ToolBase<Values, State> {
+  readonly run: (input: never, ctx: ToolContext<Values, State>) => unknown;
   readonly idempotent?: boolean;
   readonly timeoutMs?: number;
 }
 
-export interface SubagentTool<Values = unknown> extends ToolBase<Values> {
-  readonly agent: Loop<Values>;
+export interface SubagentTool<Values = unknown> extends ToolBase<Values, JsonObject> {
+  readonly agent: Loop;
   readonly needsScope: boolean;
   /** Goes on from the call's recorded turns. Resolves to undefined if the sub-agent stops short of an answer. */
   readonly delegate: (input: never, run: Run<Values>, call: CallRecord) => Promise<ToolResult | undefined>;
 }
 
-export type Tool<Values = unknown> = LeafTool<Values> | SubagentTool<Values>;
+export type Tool<Values = unknown, State = JsonObject> = LeafTool<Values, State> | SubagentTool<Values>;
+
+export const displayShape = z
+  .strictObject({
+    predictState: z.array(z.strictObject({ stateKey: nameShape, argument: nameShape.optional() })),
+    streamArgs: functionShape,
+  })
+  .partial();
+
+/** The options that a sub-agent has in common with any other tool. */
+export const commonToolShape = z
+  .strictObject({
+    description: z.string(),
+    needsApproval: orFunction("a boolean", z.boolean()),
+    approvalMessage: orFunction("a string", z.string()),
+    approvalExpiresIn: z.number(),
+    timeoutMs: timeoutShape,
+  })
+  .partial();
+
+const optionsShape = commonToolShape.extend({
+  ...displayShape.shape,
+  name: nameShape,
+  description: z.string(),
+  input: schemaShape.optional(),
+  idempotent: z.boolean().optional(),
+  run: functionShape.refine(
+    (run) => !Object.prototype.toString.call(run).includes("Generator"),
+    "a generator would never run, so report steps with ctx.progress()",
+  ),
+});
 
 export function tool<Input = JsonObject, Values = unknown, State = JsonObject>(
   options: ToolOptions<Input, Values, State>,
-): LeafTool<Values> {
-  const { name, input, run, timeoutMs, approvalExpiresIn } = options;
-  if (typeof name !== "string" || name === "") throw new TurnbridgeError("misconfigured", "A tool needs a name.");
-  if (typeof run !== "function") throw new TurnbridgeError("misconfigured", `The tool ${name} needs a run function.`);
-  if (timeoutMs !== undefined) checkAmount(`timeoutMs of ${name}`, timeoutMs);
-  if (approvalExpiresIn !== undefined) expiryAfter(approvalExpiresIn);
+): LeafTool<Values, State> {
+  conform(`The tool ${options?.name ?? "without a name"}`, optionsShape, options);
+  const { name, input } = options;
   const parameters = input ? jsonSchemaOf(input, `The input of ${name}`) : { type: "object", properties: {} };
   if (parameters.type !== undefined && parameters.type !== "object") {
     throw new TurnbridgeError(
@@ -71,7 +100,7 @@ export function tool<Input = JsonObject, Values = unknown, State = JsonObject>(
       `The input of ${name} must be an object, since a model's arguments are.`,
     );
   }
-  return { ...options, parameters } as LeafTool<Values>;
+  return { ...options, parameters };
 }
 
 /** Gives a copy, so that neither the schema nor the tool can change what the ledger holds. */
@@ -95,9 +124,11 @@ export class ToolContent {
   }
 }
 
+const partsShape = z.array(z.preprocess((part) => (typeof part === "string" ? textPart(part) : part), contentShape));
+
 /** A tool's return value that holds images, documents or video. */
 export function toolContent(parts: readonly (string | Content)[], { isError = false } = {}): ToolContent {
-  const content = parts.map((part) => (typeof part === "string" ? textPart(part) : part));
+  const content = conform("toolContent", partsShape, parts);
   return new ToolContent({ content, ...(isError && { isError }) });
 }
 

@@ -1,21 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
-import { asStored, digestOf, isObject, type JsonObject, type JsonSchema } from "../json.ts";
+import { digestOf, isObject, type JsonObject, type JsonSchema } from "../json.ts";
 import { type Pause, verdictOf } from "../ledger/thread.ts";
 import type { Context } from "../loop/context.ts";
-import type { HookPoints, Plugin } from "../loop/hook-points.ts";
+import type { HookDecision, HookEvent, Plugin } from "../loop/hook-points.ts";
 import { invalidArguments } from "../loop/results.ts";
 import { checkInput, expiryAfter, type Tool } from "../loop/tool.ts";
 import { nestUnder } from "../schema.ts";
 
-type Decision = HookPoints<unknown>["beforeTool"]["decision"];
+type Decision = HookDecision<"beforeTool">;
+type Planned = Readonly<HookEvent<"beforeTool">>;
 
 /** It has the last word among the before-tool hooks, so what a person approves is what runs. */
 export const approval: Plugin = {
   name: "approval",
-  async beforeTool({ call, tool, requested, input, needsApproval }, ctx) {
+  async beforeTool(planned, ctx) {
+    const { call, tool, requested, input, needsApproval } = planned;
     const record = ctx.run.session.ledger.thread.call(call.id);
     const asked = record?.pauses.findLast(({ interrupt }) => interrupt.approval);
-    const decided = asked && honour(asked, tool, input);
+    const decided = asked && honour(asked, planned);
     if (decided || !tool) return decided;
     // Whatever lets a call begin also lets it go on.
     if (record?.attempt) return undefined;
@@ -25,12 +27,12 @@ export const approval: Plugin = {
     if (checked.problem !== undefined) return { cancel: invalidArguments(checked.problem) };
     const swappedOut = requested === tool ? undefined : requested;
     const needed = asked || needsApproval || (await asks(tool, input, ctx)) || (await asks(swappedOut, input, ctx));
-    return needed ? { pause: request(tool, asStored(input), checked.value as never, ctx) } : undefined;
+    return needed ? { pause: await request(tool, planned, checked.value as never, ctx) } : undefined;
   },
 };
 
 /** Returns undefined if the answer does not cover what would run, which happens when a hook changes an edit. */
-function honour(pause: Pause, tool: Tool | undefined, input: JsonObject): Decision | undefined {
+function honour(pause: Pause, { tool, requested, input }: Planned): Decision | undefined {
   const verdict = verdictOf(pause);
   const asked = pause.interrupt.approval;
   if (!verdict || !asked) return { cancel: "The user cancelled this call. It did not run." };
@@ -39,7 +41,7 @@ function honour(pause: Pause, tool: Tool | undefined, input: JsonObject): Decisi
       cancel: `The user denied this call. It did not run.${verdict.reason ? ` Reason: ${verdict.reason}` : ""}`,
     };
   }
-  if (tool?.name !== asked.tool || shapeOf(tool) !== asked.shape) {
+  if (tool?.name !== asked.tool || shapeOf(tool, requested) !== asked.shape) {
     return { cancel: "The tool was changed or removed while this call waited for approval. It did not run." };
   }
   if (!verdict.editedArgs) return { input: asked.input };
@@ -52,14 +54,19 @@ async function asks(tool: Tool | undefined, input: JsonObject, ctx: Context): Pr
   return checked.problem !== undefined || Boolean(await tool.needsApproval(checked.value as never, ctx));
 }
 
-function request(tool: Tool, input: JsonObject, parsed: never, ctx: Context): NonNullable<Decision["pause"]> {
+async function request(
+  tool: Tool,
+  { requested, input }: Planned,
+  parsed: never,
+  ctx: Context,
+): Promise<Decision["pause"]> {
   const { name, approvalMessage = `Allow ${name} with ${JSON.stringify(input)}?`, approvalExpiresIn } = tool;
   return {
     name: "approval",
     occurrence: 0,
-    message: typeof approvalMessage === "function" ? approvalMessage(parsed, ctx) : approvalMessage,
+    message: String(typeof approvalMessage === "function" ? await approvalMessage(parsed, ctx) : approvalMessage),
     responseSchema: verdictSchema(tool.parameters ?? { type: "object" }),
-    approval: { tool: name, shape: shapeOf(tool), input },
+    approval: { tool: name, shape: shapeOf(tool, requested), input },
     ...(approvalExpiresIn !== undefined && { expiresAt: expiryAfter(approvalExpiresIn) }),
   };
 }
@@ -73,9 +80,13 @@ function verdictSchema(parameters: JsonSchema): JsonSchema {
   };
 }
 
-/** New wording does not change what was approved, and a default may be computed anew by each process. */
-function shapeOf({ parameters }: Tool): string {
+/**
+ * New wording does not change what was approved, and a default may be computed anew by each process. A hook's
+ * stand-in differs from the agent's own tool even under the same name and schema.
+ */
+function shapeOf(tool: Tool, requested: Tool | undefined): string {
   const isWording = (name: string, value: unknown) =>
     name === "default" || ((name === "description" || name === "title") && !isObject(value));
-  return digestOf(JSON.stringify(parameters ?? {}, (name, value) => (isWording(name, value) ? undefined : value)));
+  const schema = JSON.stringify(tool.parameters ?? {}, (name, value) => (isWording(name, value) ? undefined : value));
+  return digestOf(tool === requested ? schema : [schema, "swapped"]);
 }

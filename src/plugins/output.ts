@@ -25,6 +25,8 @@ export function structuredOutput(schema: Schema): Plugin {
     },
 
     async afterTools({ calls }, { run }) {
+      // The model wrote its answer before it could know of the failure.
+      if (calls.some(({ name, result }) => name !== NAME && result?.isError)) return undefined;
       const given = calls.findLast(({ name, result }) => name === NAME && result && !result.isError);
       const attempt = given && run.session.ledger.thread.call(given.id)?.attempt;
       const checked = attempt && (await check(input, attempt.input));
@@ -36,9 +38,8 @@ export function structuredOutput(schema: Schema): Plugin {
       const last = turns.at(-1);
       const endedByHookOrGuardrail = last?.role !== "assistant" || !spokeFreely(last);
       if (endedByHookOrGuardrail) return undefined;
-      const sinceRequest = turns.slice(turns.findLastIndex(({ role }) => role === "user") + 1);
-      if (!sinceRequest.some((turn) => turn.role === "assistant" && turn.prompt === REMINDER))
-        return { input: REMINDER };
+      const asking = turns.findLast((turn) => turn.role === "user" || turn.prompt);
+      if (asking?.role !== "assistant" || asking.prompt !== REMINDER) return { input: REMINDER };
       throw new TurnbridgeError("output_missing", `The model did not call ${NAME}, even when it was asked again.`);
     },
   };

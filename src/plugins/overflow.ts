@@ -1,11 +1,9 @@
-import { TurnbridgeError } from "../errors.ts";
 import { estimateTurnTokens } from "../history/size.ts";
 import { type Turn, textOf, textPart, type UserTurn } from "../history/transcript.ts";
 import { digestOf } from "../json.ts";
-import { type GenerateSettings, generate } from "../loop/generate.ts";
 import type { PlannedRequest, Plugin } from "../loop/hook-points.ts";
 import type { Run } from "../loop/run.ts";
-import { withoutBlocked } from "./blocked-input.ts";
+import { type SummarySettings, summarize } from "./summary.ts";
 
 export type OverflowStrategy = "drop" | "summarize" | "fail";
 
@@ -17,39 +15,51 @@ interface Cut {
 
 const DROPPED = "[Earlier messages were left out, because the conversation grew too long.]";
 const SUMMARY_LABEL = "[A summary of the earlier conversation:]";
-const SUMMARIZE =
-  "Summarize the conversation so far for an assistant who will carry it on without seeing it. " +
-  "Keep the user's goals, decisions, names, numbers and the results of tools. Call no tool.";
 
 /** Cuts whole turns, and a turn holds its results, so no call is ever parted from its own. */
-export function overflow(strategy: OverflowStrategy, settings: GenerateSettings): Plugin {
+export function overflow(strategy: OverflowStrategy, settings: SummarySettings): Plugin {
+  // A cut is recorded only once it has helped. Otherwise one huge message would cost a thread its whole past.
+  const onTrial = new WeakMap<Run, Cut>();
+  const currentCut = (run: Run) => onTrial.get(run) ?? recordedCut(run);
+
+  async function cutDeeper(run: Run, request: PlannedRequest): Promise<Cut | undefined> {
+    const earlier = currentCut(run);
+    const length = nextCut(run.turns, earlier?.length ?? 0);
+    if (length === 0) return undefined;
+    // Taken from the request, so that what hooks keep from the model is kept from the summary too.
+    const leaving = request.turns.slice(0, length - run.turns.length);
+    const summary = strategy === "summarize" && (await summarize(run, settings, request.model, leaving));
+    const fields = { turns: length, summarized: Boolean(summary) };
+    run.session.logger.warn("The conversation was too long, so its oldest turns were cut.", fields);
+    if (summary) return { length, text: `${SUMMARY_LABEL}\n${summary}` };
+    return {
+      length,
+      text: earlier?.text.endsWith(DROPPED) ? earlier.text : `${earlier?.text ?? ""}\n${DROPPED}`.trim(),
+    };
+  }
+
   return {
     name: "overflow",
 
     beforeModel({ turns }, { run }) {
-      const cut = recordedCut(run);
+      const cut = currentCut(run);
       return cut && { turns: applyCut(turns, cut) };
     },
 
-    async afterModel({ error, request, retry }, { run }) {
+    async afterModel({ turn, error, request, retry }, { run }) {
+      const tried = onTrial.get(run);
+      if (turn && tried && onTrial.delete(run)) record(run, tried);
       if (error?.code !== "context_overflow" || strategy === "fail" || retry) return undefined;
-      const { ledger, logger } = run.session;
-      const earlier = recordedCut(run);
-      const length = nextCut(run.turns, earlier?.length ?? 0);
-      const cutTurns = run.turns.slice(0, length);
-      const through = cutTurns.at(-1)?.id;
-      if (through === undefined) return undefined;
-
-      const summary = strategy === "summarize" ? await summarize(run, settings, request, cutTurns, earlier) : undefined;
-      const text = summary ?? (earlier?.text.startsWith(SUMMARY_LABEL) ? earlier.text : DROPPED);
-      ledger.add({ type: "summary", through, digest: fingerprint(cutTurns), text });
-      logger.warn("The conversation was too long, so its oldest turns were cut.", {
-        turns: length,
-        summarized: !!summary,
-      });
-      return { retry: true };
+      const cut = await cutDeeper(run, request);
+      if (cut) onTrial.set(run, cut);
+      return cut && { retry: true };
     },
   };
+}
+
+function record({ turns, session }: Run, { length, text }: Cut): void {
+  const through = (turns[length - 1] as Turn).id;
+  session.ledger.add({ type: "summary", through, digest: fingerprint(turns.slice(0, length)), text });
 }
 
 /** The latest cut that still fits the history, which the client may have edited since. */
@@ -68,50 +78,27 @@ function fingerprint(turns: readonly Turn[]): string {
   return digestOf(turns.map(({ parts }) => [textOf(parts), parts.flatMap<unknown>(substance)]));
 }
 
-/** The request that the model is working on stays, even if the cut runs past it. */
+/** A cut through the middle of an answer spares the message that is being answered. */
 function applyCut(turns: readonly Turn[], { length, text }: Cut): Turn[] {
-  const lastRequest = turns.findLastIndex(({ role }) => role === "user");
   const note: UserTurn = { role: "user", id: "earlier-turns", parts: [textPart(text)] };
-  return [note, ...turns.filter((_, index) => index >= length || index === lastRequest)];
+  const question = turns[length]?.role === "assistant" && turns.slice(0, length).findLast(isUsers);
+  return [note, ...(question ? [question] : []), ...turns.slice(length)];
 }
 
-/** Gives up half of what is left, and more to start on a user's turn. Returns 0 if only the last turn is left. */
+/** Gives up half of what can go, and more to start on a user's turn. Returns 0 if nothing can go. */
 function nextCut(turns: readonly Turn[], from: number): number {
-  const sizes = turns.slice(from, -1).map(estimateTurnTokens);
-  if (sizes.length === 0) return 0;
-  let toCut = sizes.reduce((sum, size) => sum + size) / 2;
-  const half =
-    from +
-    1 +
-    sizes.findIndex((size) => {
-      toCut -= size;
-      return toCut <= 0;
-    });
+  const staying = [turns.at(-1), turns.findLast(isUsers)];
+  const sizes = turns.map((turn, index) => (index < from || staying.includes(turn) ? 0 : estimateTurnTokens(turn) + 1));
+  const half = sizes.reduce((sum, size) => sum + size, 0) / 2;
+  if (half === 0) return 0;
+  let length = 0;
+  for (let gone = 0; gone < half; length++) gone += sizes[length] as number;
   return Math.max(
-    half,
-    turns.findIndex(({ role }, index) => index >= half && role === "user"),
+    length,
+    turns.findIndex((turn, index) => index >= length && isUsers(turn)),
   );
 }
 
-/** Returns undefined if no summary can be had of these turns. They are dropped then. */
-async function summarize(
-  run: Run,
-  settings: GenerateSettings,
-  { model, instructions, tools }: PlannedRequest,
-  cutTurns: readonly Turn[],
-  earlier: Cut | undefined,
-): Promise<string | undefined> {
-  const ask: UserTurn = { role: "user", id: "summarize", parts: [textPart(SUMMARIZE)] };
-  const all = withoutBlocked([...cutTurns, ask], run.session.ledger.thread.blocked);
-  let summary = "";
-  try {
-    const request = { model, instructions, tools, turns: earlier ? applyCut(all, earlier) : all };
-    const { stopReason } = await generate(run, settings, request, (delta) => {
-      if (delta.type === "text") summary += delta.text;
-    });
-    return summary.trim() === "" || stopReason.startsWith("blocked") ? undefined : `${SUMMARY_LABEL}\n${summary}`;
-  } catch (error) {
-    if (error instanceof TurnbridgeError && error.code === "context_overflow") return undefined;
-    throw error;
-  }
+function isUsers({ role }: Turn): boolean {
+  return role === "user";
 }

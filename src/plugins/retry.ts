@@ -1,25 +1,58 @@
+import { z } from "zod";
 import type { TurnbridgeError } from "../errors.ts";
 import type { Plugin } from "../loop/hook-points.ts";
+import type { Run } from "../loop/run.ts";
+import { conform, delayShape } from "../loop/shapes.ts";
+
+/** `attempt` counts the failures of one request, from 1. */
+export interface ModelFailure {
+  attempt: number;
+  error: TurnbridgeError;
+}
 
 /** Returns how many milliseconds to wait before the next attempt, or undefined to give up. */
-export type RetryStrategy = (failure: { attempt: number; error: TurnbridgeError }) => number | undefined;
+export type RetryStrategy = (failure: ModelFailure) => number | undefined | Promise<number | undefined>;
+
+const backoffShape = z.strictObject({
+  attempts: z.int().positive().default(3),
+  firstDelayMs: delayShape.default(500),
+  maxDelayMs: delayShape.default(20_000),
+});
 
 /** Doubles the wait after each transient fault, with jitter so that throttled runs do not return together. */
-export function backoff({ attempts = 3, firstDelayMs = 500, maxDelayMs = 20_000 } = {}): RetryStrategy {
+export function backoff(
+  options: { attempts?: number; firstDelayMs?: number; maxDelayMs?: number } = {},
+): RetryStrategy {
+  const { attempts, firstDelayMs, maxDelayMs } = conform("backoff", backoffShape, options);
   return ({ attempt, error }) => {
     if (!error.retryable || attempt >= attempts) return undefined;
     return Math.min(firstDelayMs * 2 ** (attempt - 1), maxDelayMs) * (0.5 + Math.random() / 2);
   };
 }
 
+/** A request that was too long is another plugin's to mend, and does not count as an attempt. */
 export function retry(strategy: RetryStrategy): Plugin {
+  const failures = new WeakMap<Run, number>();
   return {
     name: "retry",
-    afterModel({ attempt, error, shown }, { run }) {
-      const delayMs = error && !shown ? strategy({ attempt, error }) : undefined;
-      if (delayMs === undefined) return undefined;
-      run.session.logger.warn("A model call failed and will be tried again.", { attempt, error });
-      return { retry: true, delayMs };
+    async afterModel({ attempt, error, shown }, { run }) {
+      if (attempt === 1) failures.delete(run);
+      if (!error || shown || error.code === "context_overflow") return undefined;
+      const failure = { attempt: (failures.get(run) ?? 0) + 1, error };
+      failures.set(run, failure.attempt);
+      const delayMs = await delayAfter(failure, strategy, run);
+      return delayMs === undefined ? undefined : { retry: true, delayMs };
     },
   };
+}
+
+export async function delayAfter(
+  failure: ModelFailure,
+  strategy: RetryStrategy,
+  run: Run,
+): Promise<number | undefined> {
+  const delayMs = await strategy(failure);
+  if (typeof delayMs !== "number") return undefined;
+  run.session.logger.warn("A model call failed and will be tried again.", { ...failure });
+  return delayMs;
 }
