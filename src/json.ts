@@ -24,8 +24,8 @@ export function digestOf(value: unknown): string {
 }
 
 /** The value as it will come back from the store. */
-export function asStored<T>(value: T, replacer?: typeof spellOut): T {
-  const text = JSON.stringify(value, replacer);
+export function asStored<T>(value: T): T {
+  const text = JSON.stringify(value);
   return text === undefined ? text : JSON.parse(text);
 }
 
@@ -34,6 +34,10 @@ export function spellOut(_: string, value: unknown): unknown {
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Map) return Object.fromEntries(value);
   return value instanceof Set ? [...value] : value;
+}
+
+export function spelledOut<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value, spellOut));
 }
 
 /** Gives an object's snake_case members their camelCase names too, as Python clients need. It goes one level deep. */

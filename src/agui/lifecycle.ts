@@ -1,6 +1,6 @@
 /** A run's first event and its last. */
 import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent } from "@ag-ui/core";
-import { asStored, spellOut } from "../json.ts";
+import { spelledOut } from "../json.ts";
 import type { Outcome } from "../loop/run.ts";
 import { openInterrupts } from "../thread/interrupts.ts";
 import type { Ending } from "../thread/request.ts";
@@ -44,5 +44,5 @@ function outcomeOf(ending: Ending, legacy: boolean): Pick<RunFinishedEvent, "out
 /** AG-UI has no null result. */
 export function resultOf(outcome: Outcome): { result?: unknown } {
   const output = outcome.status === "finished" ? (outcome.output ?? undefined) : undefined;
-  return output === undefined ? {} : { result: asStored(output, spellOut) };
+  return output === undefined ? {} : { result: spelledOut(output) };
 }

@@ -1,6 +1,6 @@
 /** One request's time on a thread, from the lease being taken to the last write. */
 import { isDeepStrictEqual } from "node:util";
-import { asStored, isObject, spellOut } from "../json.ts";
+import { isObject, spelledOut } from "../json.ts";
 import type { RecordedOutcome } from "../ledger/entries.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { failed, type Loop, type Outcome, Run, type Session, WAITING } from "../loop/run.ts";
@@ -91,7 +91,7 @@ function addFrontendResults(ledger: Ledger, { frontendResults }: Intake, storeAl
 /** For a request that repeats this one. */
 function recordEnd({ ledger, state }: Session, turnId: string | undefined, outcome: Outcome): void {
   const recorded: RecordedOutcome =
-    outcome.status === "failed" ? { status: "failed", code: outcome.error.code } : asStored(outcome, spellOut);
+    outcome.status === "failed" ? { status: "failed", code: outcome.error.code } : spelledOut(outcome);
   state.saveIfChanged(ledger, turnId);
   ledger.add({ type: "ended", turnId, outcome: recorded });
 }
