@@ -2,7 +2,7 @@ import { EventType } from "@ag-ui/core";
 import type { Repair } from "../history/repair.ts";
 import { type AssistantTurn, type Call, type ToolResult, textOf } from "../history/transcript.ts";
 import { writeCall, writeResult } from "../history/write.ts";
-import type { CallRecord, Thread } from "../ledger/thread.ts";
+import { type CallRecord, type Thread, wireIdOf } from "../ledger/thread.ts";
 import type { LoopEvent, StatePrediction } from "../loop/events.ts";
 import type { Ending, HistoryMode, Opening, RunListener } from "../thread/request.ts";
 import type { Input } from "./input.ts";
@@ -11,7 +11,6 @@ import { Mirror } from "./mirror.ts";
 import { predictionEvent, stateEvent } from "./state.ts";
 import { OpenCall, resultFor, type Send, sendResult, tagOf, Words } from "./streams.ts";
 import { Subagents } from "./subagents.ts";
-import { wireIdOf } from "./view.ts";
 
 export interface EncoderOptions {
   history: HistoryMode;

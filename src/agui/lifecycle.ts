@@ -1,11 +1,11 @@
 /** A run's first event and its last. */
 import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent } from "@ag-ui/core";
 import { spelledOut } from "../json.ts";
+import { wireIdOf } from "../ledger/thread.ts";
 import type { Outcome } from "../loop/run.ts";
 import { openInterrupts } from "../thread/interrupts.ts";
 import type { Ending } from "../thread/request.ts";
 import type { Input } from "./input.ts";
-import { wireIdOf } from "./view.ts";
 
 export function firstEvent({ threadId, runId, parentRunId }: Input): Event {
   return {

@@ -2,7 +2,7 @@
 import { type Event, EventType, type Message, omitOptionalNulls } from "@ag-ui/core";
 import { idsIn, type ReplayedMessage } from "../history/replayed.ts";
 import { writeAssistant, writeCall, writeReplayed, writeResult } from "../history/write.ts";
-import { type CallRecord, rootOf, type Thread, type TurnRecord } from "../ledger/thread.ts";
+import { type CallRecord, rootOf, type Thread, type TurnRecord, wireIdOf } from "../ledger/thread.ts";
 import { resultFor, tagOf } from "./streams.ts";
 
 export interface ViewOptions {
@@ -80,10 +80,6 @@ export class View {
     const message = writeResult(wireIdOf(record), call.result);
     return [resultFor(this.#options.legacy, { ...message, id: answeredBy || message.id })];
   }
-}
-
-export function wireIdOf({ call, handedAs }: CallRecord): string {
-  return handedAs?.wireId ?? call.id;
 }
 
 export function snapshotOf(messages: Message[]): Event {

@@ -165,6 +165,11 @@ export function verdictOf({ interrupt, answer }: Pause): Verdict | undefined {
   return interrupt.approval && answer?.status === "resolved" ? (answer.payload as Verdict) : undefined;
 }
 
+/** The id under which the client knows the call. */
+export function wireIdOf({ call, handedAs }: CallRecord): string {
+  return handedAs?.wireId ?? call.id;
+}
+
 /** The top-level turn under which a turn was made. */
 export function rootOf(record: TurnRecord): TurnRecord {
   return record.parent ? rootOf(record.parent.holder) : record;

@@ -7,18 +7,18 @@ import type { Session } from "../loop/run.ts";
  * A call that was withdrawn gets new ids, because CopilotKit runs only calls in messages that it has not seen.
  */
 export function handOver(
-  { ledger, resumes, history }: Session,
+  { ledger, resumes, history, awaits }: Session,
   pending: readonly TurnRecord[],
   fresh: ReadonlySet<CallRecord>,
-  isSettled: boolean,
 ): CallRecord[] {
   const roots = new Set([...pending, ...[...fresh].map(({ holder }) => rootOf(holder))]);
-  const isDue = (record: CallRecord) => fresh.has(record) || resumes !== undefined || isSettled;
-  const due = [...roots].flatMap(awaitedFromFrontend).filter(isDue);
-  if (!resumes && history === "client") return due;
+  const due = [...roots].flatMap(awaitedFromFrontend).filter((record) => fresh.has(record) || awaits(record));
+  // A client that keeps the history and misses such a call misses its whole turn, and is given a new one.
+  const isForgettable = (record: CallRecord) =>
+    fresh.has(record) && !record.holder.parent && !resumes && history === "client";
 
   const newMessageIds = new Map(due.map(({ holder }) => [holder, randomUUID()]));
-  for (const record of due.filter(({ handedAs }) => !handedAs)) {
+  for (const record of due.filter((one) => !one.handedAs && !isForgettable(one))) {
     const { call, holder } = record;
     const ids = fresh.has(record)
       ? { wireId: call.id, messageId: holder.turn.id }

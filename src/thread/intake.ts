@@ -1,7 +1,7 @@
 /** Holds a request up against the thread's ledger, and changes neither. */
 import { idsIn, type ReplayedMessage, readResult, supersedes } from "../history/replayed.ts";
 import type { EntryOf } from "../ledger/entries.ts";
-import { type CallRecord, type Pause, rootOf, type Thread, type TurnRecord } from "../ledger/thread.ts";
+import { type CallRecord, type Pause, rootOf, type Thread, type TurnRecord, wireIdOf } from "../ledger/thread.ts";
 import type { HistoryMode, RunRequest } from "./request.ts";
 import { storedMessages, unstoredMessages } from "./stored-history.ts";
 
@@ -16,6 +16,10 @@ export interface Intake {
   resumes: TurnRecord | undefined;
   /** Top-level turns that are paused or resumed, and all that followed from them, oldest first. */
   owed: TurnRecord[];
+  /** Top-level turns whose sub-agents the client has answered, and has not seen the end of. */
+  delegating: TurnRecord[];
+  /** Whether the client has been given this frontend call. */
+  hasHad(record: CallRecord): boolean;
   /** An earlier request brought the same answers or, under server history, the same messages. */
   isRepeat: boolean;
 }
@@ -31,6 +35,14 @@ export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode
   const owed = withContinuations(thread, [...resumed, ...visible.map(({ holder }) => rootOf(holder))]);
   const answersNothingNew = named.every(({ answer }) => answer);
   const bringsNothingNew = isServer ? unstored.length + frontendResults.size === 0 : named.length > 0;
+  const isRepeat = answersNothingNew && bringsNothingNew;
+  let sentIds: Set<string> | undefined;
+  function hasHad(record: CallRecord): boolean {
+    // Under server history a request does not show what its client holds, but a repeat shows that it missed something.
+    if (isServer) return record.handedAs !== undefined && !isRepeat;
+    sentIds ??= new Set(request.messages.flatMap(idsIn));
+    return sentIds.has(wireIdOf(record));
+  }
   return {
     messages: isServer ? storedMessages(thread).concat(unstored) : request.messages,
     unstored,
@@ -38,7 +50,9 @@ export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode
     open: visible,
     resumes: owed.findLast((root) => resumed.has(root)),
     owed,
-    isRepeat: answersNothingNew && bringsNothingNew,
+    delegating: isServer ? [] : stillDelegating(thread, request.messages),
+    hasHad,
+    isRepeat,
   };
 }
 
@@ -55,6 +69,18 @@ function frontendResultsIn(thread: Thread, messages: readonly ReplayedMessage[])
     results.set(record, { type: "result", callId: record.call.id, result, messageId: message.id });
   }
   return results;
+}
+
+function stillDelegating({ calls }: Thread, messages: readonly ReplayedMessage[]): TurnRecord[] {
+  const nested = calls.filter(({ holder, call }) => holder.parent && call.runBy === "frontend");
+  if (nested.length === 0) return [];
+  const answered = new Set(messages.flatMap((message) => (message.role === "tool" ? message.toolCallId : [])));
+  const topCallOf = (record: CallRecord): CallRecord =>
+    record.holder.parent ? topCallOf(record.holder.parent) : record;
+  return nested
+    .filter((record) => answered.has(record.call.id) || answered.has(wireIdOf(record)))
+    .map(topCallOf)
+    .flatMap(({ call, holder }) => (answered.has(call.id) ? [] : holder));
 }
 
 /** Without a scope a thread id proves nothing, so a pause is known only to those who hold one of its random ids. */

@@ -34,13 +34,21 @@ export async function runSession(
   const emit: Session["emit"] = (event) => listener.onEvent(event);
   const state = new SharedState(restoresState ? recorded.value : request.state, emit);
   const { caller, pageContext } = request;
-  const session: Session = { ...setting, caller, pageContext, resumes, state, emit, usage: new UsageTally(), bag: {} };
+  const awaits: Session["awaits"] = (record) => resumes !== undefined || !intake.hasHad(record);
+  const usage = new UsageTally();
+  const session: Session = { ...setting, caller, pageContext, resumes, awaits, state, emit, usage, bag: {} };
 
   const { answers, problems } = await checkResume(loop, session, open, request.resume);
   const plan =
     problems.size === 0 ? await accept(session, request, intake, answers, statesDiffer && !restoresState) : undefined;
   const pending = plan?.pending ?? [];
-  listener.onOpen?.({ thread, messages, owed, pending, isReplay: isRepeat || !plan });
+  listener.onOpen?.({
+    thread,
+    messages,
+    owed: [...new Set([...owed, ...intake.delegating])],
+    pending,
+    isReplay: isRepeat || !plan,
+  });
   if (restoresState) state.show();
   // Someone who repeats a resume has not seen the interrupts that followed it, and so has done nothing wrong.
   if (!plan) return { outcome: WAITING, pauses: open, state, ...(!(isRepeat && resumes) && { problems }) };
@@ -53,13 +61,13 @@ export async function runSession(
 
   const pauses = outcome.status === "failed" ? [] : [...thread.openPauses].filter((pause) => !unseen.has(pause));
   const handsOver = outcome.status === "waiting" && pauses.length === 0;
-  const handover = handsOver ? handOver(session, pending, new Set(thread.calls.slice(callsBefore)), !!settled) : [];
+  const handover = handsOver ? handOver(session, pending, new Set(thread.calls.slice(callsBefore))) : [];
   if (!settled && (resumes || history === "server")) recordEnd(session, turns.at(-1)?.id, outcome);
   const stored = await ledger.flush().then(
     () => ({ outcome, pauses, handover }),
     (error) => ({ outcome: failed(error) }),
   );
-  return { ...stored, turns, usage: session.usage.totals, state };
+  return { ...stored, turns, usage: usage.totals, state };
 }
 
 /** Records what the request brings, and plans the run. */
@@ -77,7 +85,7 @@ async function accept(
   ledger.title = titleOf(intake.unstored);
   if (bringsState && (resumes || history === "server")) state.save(ledger, resumes?.turn.id);
   await ledger.flush();
-  return planRun(session, intake, request.messages);
+  return planRun(session, intake);
 }
 
 /** A client that keeps the history sends its top-level results again each time, and may edit them. */

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { TurnbridgeError } from "../errors.ts";
-import { type MessageOf, type ReplayedMessage, readContent } from "../history/replayed.ts";
+import { type MessageOf, type ReplayedMessage, readContent, readResult } from "../history/replayed.ts";
 import { textOf } from "../history/transcript.ts";
 import type { Thread } from "../ledger/thread.ts";
 
@@ -17,15 +17,23 @@ export function storedMessages({ timeline }: Thread): ReplayedMessage[] {
 }
 
 /** What the request adds. Only a thread's first request can bring the assistant's side along. */
-export function unstoredMessages({ timeline }: Thread, sent: readonly ReplayedMessage[]): ReplayedMessage[] {
-  const stored = timeline.filter((item) => "role" in item);
+export function unstoredMessages(thread: Thread, sent: readonly ReplayedMessage[]): ReplayedMessage[] {
+  const stored = thread.timeline.filter((item) => "role" in item);
   refuseEdit(stored, sent.at(-1));
   const storedIds = new Set(stored.map(({ id }) => id));
-  const isKept = (message: ReplayedMessage) =>
-    isFromPerson(message) || (stored.length === 0 && (message.role === "assistant" || message.role === "tool"));
-  return sent
-    .filter((message) => isKept(message) && !storedIds.has(message.id))
+  const offered =
+    stored.length === 0 ? sent.filter(isSpoken) : [...sent.filter(isFromPerson), ...notesIn(thread, sent)];
+  return offered
+    .filter(({ id }) => !storedIds.has(id))
     .map((message) => (message.id === "" ? { ...message, id: randomUUID() } : message));
+}
+
+/** A2UI reports a click as the result of a call of its own making. It is kept as what it is: the client's word. */
+function notesIn(thread: Thread, sent: readonly ReplayedMessage[]): ReplayedMessage[] {
+  return sent.slice(sent.findLastIndex(({ role }) => role !== "tool") + 1).flatMap((message) => {
+    if (message.role !== "tool" || thread.call(message.toolCallId)) return [];
+    return { id: message.id, role: "developer", content: textOf(readResult(message).content) };
+  });
 }
 
 export function titleOf(messages: readonly ReplayedMessage[]): string | undefined {
@@ -44,4 +52,8 @@ function refuseEdit(stored: readonly ReplayedMessage[], last: ReplayedMessage | 
 
 function isFromPerson(message: ReplayedMessage): message is MessageOf<"user" | "system" | "developer"> {
   return message.role === "user" || message.role === "system" || message.role === "developer";
+}
+
+function isSpoken({ role }: ReplayedMessage): boolean {
+  return role !== "activity" && role !== "reasoning";
 }

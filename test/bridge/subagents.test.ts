@@ -86,6 +86,22 @@ describe.each(["client", "server"])("under %s history", (history) => {
     expect(world.lastPairs()).toMatchObject([{ name: "middle", result: "Shown." }]);
   });
 
+  test("an answer to a sub-agent that is sent again gets all that followed it", async () => {
+    const replies = [[delegate("middle")], [call("card")], [call("card")], "Shown twice."];
+    const world = await createWorld(options(replies, { frontendTools: true }));
+    const chat = world.chat();
+    async function answerTwice(run) {
+      chat.client.addMessage(answer(run.last.outcome.pendingToolCallIds[0], "seen"));
+      const lost = await world.post(chat.input());
+      const again = await chat.run();
+      expect(again.last.outcome).toEqual(lost.last.outcome);
+      return again;
+    }
+    await answerTwice(await answerTwice(await chat.say("Show")));
+    expect(pairsOf(world.emulator.requests[3]).map(({ result }) => result)).toEqual(["seen", "seen"]);
+    expect(chat.client.messages).toContainEqual(expect.objectContaining({ role: "tool", content: "Shown twice." }));
+  });
+
   test("a sub-agent's frontend call waits for the approval beside it", async () => {
     const replies = [[delegate("middle")], [call("card"), call("transfer", { to: "bob" })]];
     const world = await createWorld(options(replies, { frontendTools: ["card"] }));
