@@ -1,0 +1,120 @@
+/** The server processes, behind a load balancer that passes over the dead and the frozen. */
+import { type ChildProcess, fork } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Event } from "@ag-ui/core";
+import type { Setup } from "./simulation/plan.ts";
+import { type Delivery, receive, requestTo, type Sending, type Wire } from "./simulation/wire.ts";
+import type { WorkerNews, WorkerSettings } from "./worker.ts";
+
+const WORKERS = 3;
+/** Longer than a request waits for its thread. */
+const HANG_MS = 60_000;
+
+/** Emits `tool` when one starts there, and `frozen`. */
+export class Worker extends EventEmitter {
+  child!: ChildProcess;
+  /** Undefined while it takes no requests. */
+  origin: string | undefined;
+  /** The requests that it is answering. */
+  readonly answering = new Set<Promise<unknown>>();
+
+  readonly #cluster: Cluster;
+
+  constructor(cluster: Cluster) {
+    super();
+    this.setMaxListeners(0);
+    this.#cluster = cluster;
+  }
+
+  async start(): Promise<void> {
+    const { settings, errors, deaths } = this.#cluster;
+    const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", NODE_NO_WARNINGS: "1" };
+    const child = fork(new URL("worker.ts", import.meta.url), [JSON.stringify(settings)], { env });
+    this.child = child;
+    // A frozen process would not notice that its parent has gone.
+    const orphanGuard = () => child.kill("SIGKILL");
+    process.once("exit", orphanGuard);
+    await new Promise((resolve, reject) => {
+      child.on("message", (news: WorkerNews) => {
+        if ("error" in news) errors.push(news.error);
+        else if ("toolStarted" in news) this.emit("tool");
+        else {
+          this.origin = `http://127.0.0.1:${news.port}`;
+          resolve(undefined);
+        }
+      });
+      child.once("exit", (code, signal) => {
+        process.off("exit", orphanGuard);
+        this.origin = undefined;
+        if (!child.killed || signal !== "SIGKILL") deaths.push(`A process ended by itself with ${signal ?? code}.`);
+        reject(new Error("A server process did not start."));
+      });
+    });
+  }
+
+  async kill(): Promise<void> {
+    this.origin = undefined;
+    if (this.child.kill("SIGKILL")) await once(this.child, "exit");
+  }
+
+  async freeze(ms: number): Promise<void> {
+    const { origin } = this;
+    this.origin = undefined;
+    this.child.kill("SIGSTOP");
+    this.emit("frozen");
+    await sleep(ms);
+    this.child.kill("SIGCONT");
+    this.origin = origin;
+  }
+
+  /** If the process freezes, the sender is told to try elsewhere, and this request stays open to wake up with it. */
+  async send(path: string, sending: Sending): Promise<Delivery> {
+    const events: Event[] = [];
+    const onEvent = (event: Event) => events.push(event) && sending.onEvent(event);
+    const signal = AbortSignal.timeout(HANG_MS);
+    const answer = receive(fetch(requestTo(this.origin + path, sending), { signal }), { ...sending, onEvent });
+    const settled = Promise.allSettled([answer]).then(() => {
+      this.answering.delete(settled);
+      if (signal.aborted) this.#cluster.hangs.push(`A request for ${sending.input.threadId} never ended.`);
+    });
+    this.answering.add(settled);
+    const over = new AbortController();
+    const givenUp = once(this, "frozen", over).then(() => ({ events: [...events], whole: false }));
+    return Promise.race([answer, givenUp]).finally(() => over.abort());
+  }
+}
+
+export class Cluster {
+  readonly settings: WorkerSettings;
+  readonly workers = Array.from({ length: WORKERS }, () => new Worker(this));
+  /** The code of each error that a process logged. */
+  readonly errors: string[] = [];
+  readonly deaths: string[] = [];
+  readonly hangs: string[] = [];
+  #sent = 0;
+
+  constructor(settings: WorkerSettings) {
+    this.settings = settings;
+  }
+
+  async start(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.start()));
+  }
+
+  async kill(): Promise<void> {
+    await Promise.all(this.workers.map((worker) => worker.kill()));
+  }
+
+  async drain(): Promise<void> {
+    await Promise.all(this.workers.flatMap(({ answering }) => [...answering]));
+  }
+
+  wireFor(setup: Setup): Wire {
+    const path = `/${encodeURIComponent(JSON.stringify(setup))}`;
+    return async (sending) => {
+      const ready = this.workers.filter(({ origin }) => origin);
+      return ready[this.#sent++ % ready.length]?.send(path, sending) ?? { events: [], whole: false };
+    };
+  }
+}

@@ -1,0 +1,15 @@
+/** What must never happen. */
+export const FAULTS = {
+  twice: "effects that happened twice",
+  unapproved: "effects that nobody asked for or approved",
+  lost: "acknowledged results or pauses that the store lacks",
+  invalid_request: "model requests that the emulator refused",
+  stuck: "threads that got stuck",
+  wrong_history: "wrong ids, results or messages shown to the model",
+  wrong_page: "results that a page lacks or has wrong",
+  bad_handover: "frontend calls run out of turn",
+  bad_stream: "responses that break the protocol",
+  crash: "crashes and internal errors",
+} as const;
+
+export type Finding = [fault: keyof typeof FAULTS, detail: string];

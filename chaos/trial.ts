@@ -1,0 +1,103 @@
+/** One chaos run on one store: conversations and strikes side by side, and then the audit. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import { bedrockEmulator } from "turnbridge/testing";
+import { Cluster } from "./cluster.ts";
+import { type Database, openStore } from "./database.ts";
+import { readEffects, type TimedEffect } from "./effect-log.ts";
+import { audit } from "./simulation/audit.ts";
+import { Director } from "./simulation/director.ts";
+import type { Finding } from "./simulation/findings.ts";
+import { conversations } from "./simulation/plan.ts";
+import { Visit } from "./simulation/visit.ts";
+import { STRIKE_KINDS, type Strike, strike } from "./strikes.ts";
+
+export interface TrialOptions {
+  seed: number;
+  count: number;
+  startDatabase(folder: string): Promise<Database>;
+}
+
+export interface Trial {
+  visits: Visit[];
+  effects: TimedEffect[];
+  strikes: Strike[];
+  /** The code of each error that a server logged. */
+  errors: string[];
+  findings: Finding[];
+}
+
+const AT_ONCE = 32;
+const LEASE_MS = 1500;
+const CONVERSATIONS_PER_STRIKE = 50;
+
+export async function runTrial({ seed, count, startDatabase }: TrialOptions): Promise<Trial> {
+  const folder = mkdtempSync(join(tmpdir(), "turnbridge-chaos-"));
+  const effectFile = join(folder, "effects.jsonl");
+  writeFileSync(effectFile, "");
+  const director = new Director();
+  const emulator = await bedrockEmulator({ fallback: director.reply, keepRequests: false, checkSignatures: true });
+  const database = await startDatabase(folder);
+  const { clientConfig } = emulator;
+  const cluster = new Cluster({ database: database.address, effectFile, clientConfig, leaseMs: LEASE_MS });
+  const store = openStore(database.address);
+  const visits = fc
+    .sample(conversations({ slowestMs: 400, calm: 2 }), { seed, numRuns: count, unbiased: true })
+    .map((plan, index) => new Visit(`thread${index}`, plan, director, cluster.wireFor(plan.setup)));
+
+  try {
+    await cluster.start();
+    const strikes = await converseUnderStrikes(visits, cluster, database);
+    await cluster.drain();
+    await forEachAtOnce(visits, (visit) => visit.close());
+
+    const effects = readEffects(effectFile);
+    const findings = findingsOf(cluster, emulator.refusals);
+    for (const visit of visits) {
+      const own = effects.filter(({ threadId }) => threadId === visit.threadId);
+      const found = await audit(visit, director, own, store);
+      findings.push(...found.map(([fault, detail]): Finding => [fault, `${visit.threadId}: ${detail}`]));
+    }
+    return { visits, effects, strikes, errors: cluster.errors, findings };
+  } finally {
+    await Promise.all([cluster.kill(), store.close(), emulator.close()]);
+    database.stop?.();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Conversations are let in a batch for each strike, so a fast machine meets as many strikes as a slow one. */
+async function converseUnderStrikes(visits: Visit[], cluster: Cluster, database: Database): Promise<Strike[]> {
+  const strikes: Strike[] = [];
+  const total = Math.max(Math.floor(visits.length / CONVERSATIONS_PER_STRIKE), STRIKE_KINDS.length);
+  const dueAt = (number: number) => Math.ceil(((number + 1) * visits.length) / (total + 1));
+  let begun = 0;
+  let striking = Promise.resolve();
+  let dealt = 0;
+  await forEachAtOnce(visits, async (visit) => {
+    const place = ++begun;
+    while (dealt < total && place >= dueAt(dealt)) {
+      if (strikes.length < dealt) await striking;
+      else striking = strike(dealt++, cluster, database).then((done) => void strikes.push(done));
+    }
+    await visit.converse();
+  });
+  await striking;
+  return strikes;
+}
+
+async function forEachAtOnce<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const lane = async () => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, lane));
+}
+
+function findingsOf({ deaths, hangs, errors }: Cluster, refusals: readonly string[]): Finding[] {
+  const all = (fault: Finding[0], details: readonly string[]) => details.map((detail): Finding => [fault, detail]);
+  const internal = errors.filter((code) => code === "internal_error");
+  return [...all("invalid_request", refusals), ...all("crash", [...deaths, ...internal]), ...all("stuck", hangs)];
+}
