@@ -7,6 +7,7 @@ import { Hooks, pluginShape, pointShape } from "../loop/hooks.ts";
 import { runLoop } from "../loop/loop.ts";
 import { failed, type Loop, type Outcome, type Run, type Session } from "../loop/run.ts";
 import { conform } from "../loop/shapes.ts";
+import type { AnyState } from "../loop/state.ts";
 import { checkInput, type SubagentTool, type Tool } from "../loop/tool.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { approval } from "../plugins/approval.ts";
@@ -20,14 +21,14 @@ import { optionsOf, type RunArguments, type RunResult, runDirect, type StreamEve
 import { type AgentOptions, resolve, settingsOf } from "./options.ts";
 import { type SubagentOptions, subagentTool } from "./subagent.ts";
 
-export function createAgent<Values = unknown, State = JsonObject, Output = undefined>(
+export function createAgent<Values = unknown, State = AnyState, Output = undefined>(
   options: AgentOptions<Values, State, Output>,
 ): Agent<Values, State, Output> {
   return new Agent(options as unknown as AgentOptions);
 }
 
 /** Holds configuration alone, so one agent serves any number of requests at once. */
-export class Agent<Values = unknown, State = JsonObject, Output = unknown> implements Loop<Values> {
+export class Agent<Values = unknown, State = AnyState, Output = unknown> implements Loop<Values> {
   readonly name: string;
   readonly description: string;
 

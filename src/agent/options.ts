@@ -1,6 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
-import type { JsonObject } from "../json.ts";
 import type { Context } from "../loop/context.ts";
 import type { LoopSettings } from "../loop/frame.ts";
 import type { Plugin } from "../loop/hook-points.ts";
@@ -15,6 +14,7 @@ import {
   timeoutShape,
   toolShape,
 } from "../loop/shapes.ts";
+import type { AnyState } from "../loop/state.ts";
 import { type CallDisplay, displayShape, type Tool } from "../loop/tool.ts";
 import type { Model } from "../models/model.ts";
 import type { OverflowStrategy } from "../plugins/overflow.ts";
@@ -22,9 +22,9 @@ import type { RetryStrategy } from "../plugins/retry.ts";
 import type { Schema } from "../schema.ts";
 
 /** A function is called for each request, and so again on a resume. */
-export type PerRequest<T, Values = unknown, State = JsonObject> = T | ((ctx: Context<Values, State>) => T | Promise<T>);
+export type PerRequest<T, Values = unknown, State = AnyState> = T | ((ctx: Context<Values, State>) => T | Promise<T>);
 
-export interface AgentOptions<Values = unknown, State = JsonObject, Output = unknown> extends Partial<LoopSettings> {
+export interface AgentOptions<Values = unknown, State = AnyState, Output = unknown> extends Partial<LoopSettings> {
   name: string;
   /** Tells a parent agent what this one is for. */
   description?: string;

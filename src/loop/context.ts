@@ -1,10 +1,10 @@
 import type { JsonObject } from "../json.ts";
 import type { Schema } from "../schema.ts";
 import type { Caller, Session } from "./run.ts";
-import type { StateUpdater } from "./state.ts";
+import type { AnyState, StateUpdater } from "./state.ts";
 
 /** What instructions, hooks and tools know of the request. */
-export interface Context<Values = unknown, State = JsonObject> extends Caller<Values> {
+export interface Context<Values = unknown, State = AnyState> extends Caller<Values> {
   /** The name of the agent or sub-agent that is running. */
   readonly agent: string;
   readonly signal: AbortSignal;
@@ -29,7 +29,7 @@ export interface Asking {
   interrupt<Payload = JsonObject>(question: Question<Payload>): Promise<Payload>;
 }
 
-export interface ToolContext<Values = unknown, State = JsonObject> extends Context<Values, State>, Asking {
+export interface ToolContext<Values = unknown, State = AnyState> extends Context<Values, State>, Asking {
   /** The same on every attempt and in every process, so it serves as an idempotency key. */
   readonly callId: string;
   /** Runs `work` unless this call has finished it before a pause. The value comes back as JSON does. */
@@ -53,7 +53,7 @@ export function contextOf<Values, More extends object>(
     signal,
     bag,
     get state() {
-      return state.value as JsonObject;
+      return state.value as AnyState;
     },
     setState: (updater) => state.update(updater),
     ...more,

@@ -49,6 +49,7 @@ export class Draft {
       throw new TurnbridgeError("output_cut_off", "The model hit its output limit in a turn with calls. Raise it.");
     }
     if (stopReason !== "complete") turn.parts = turn.parts.filter((part) => !isOwedCall(part));
+    turn.parts = withTextJoined(turn.parts);
     for (const { call, args } of this.#calls.values()) {
       const input = parseArguments(args);
       Object.assign(call, input ? { input } : { malformed: true, shownArgs: args });
@@ -148,4 +149,15 @@ export class Draft {
   #takeBackPredictions(): void {
     if ([...this.#calls.values()].some(({ predictState }) => predictState)) this.#frame.run.session.state.resync();
   }
+}
+
+/** A client replays a turn's text as one piece, and the cached prompt must read the same before and after that. */
+function withTextJoined(parts: readonly AssistantPart[]): AssistantPart[] {
+  const joined: AssistantPart[] = [];
+  for (const part of parts) {
+    const last = joined.at(-1);
+    if (last?.type === "text" && part.type === "text" && !last.native && !part.native) last.text += part.text;
+    else joined.push(part);
+  }
+  return joined;
 }

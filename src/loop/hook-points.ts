@@ -1,4 +1,5 @@
 /** What each hook sees and may decide. A decision is merged into the event that the next hook sees. */
+
 import type { TurnbridgeError } from "../errors.ts";
 import type { AssistantTurn, Call, ToolResult, Turn } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
@@ -6,6 +7,7 @@ import type { Interrupt } from "../ledger/entries.ts";
 import type { Model, ToolSpec, Usage } from "../models/model.ts";
 import type { Asking, Context } from "./context.ts";
 import type { Outcome, Run } from "./run.ts";
+import type { AnyState } from "./state.ts";
 import type { Tool } from "./tool.ts";
 
 /** `true`, or the text to give in place of what was stopped. */
@@ -96,7 +98,7 @@ export type HookDecision<Point extends HookPoint> = HookPoints[Point]["decision"
 
 export type HookEvent<Point extends HookPoint> = HookPoints[Point]["event"] & HookDecision<Point>;
 
-export type HookContext<Point extends HookPoint, Values = unknown, State = JsonObject> = Context<Values, State> & {
+export type HookContext<Point extends HookPoint, Values = unknown, State = AnyState> = Context<Values, State> & {
   /** The loop's own view, for plugins that keep something in the ledger. */
   readonly run: Run;
 } & (Point extends "beforeTools" | "beforeTool" ? Asking : unknown);
@@ -104,12 +106,12 @@ export type HookContext<Point extends HookPoint, Values = unknown, State = JsonO
 // biome-ignore lint/suspicious/noConfusingVoidType: most hooks have no return statement
 type Maybe<Decision> = Decision | undefined | void;
 
-export type Hook<Point extends HookPoint, Values = unknown, State = JsonObject> = (
+export type Hook<Point extends HookPoint, Values = unknown, State = AnyState> = (
   event: Readonly<HookEvent<Point>>,
   ctx: HookContext<Point, Values, State>,
 ) => Maybe<HookDecision<Point>> | Promise<Maybe<HookDecision<Point>>>;
 
-export type Plugin<Values = unknown, State = JsonObject> = { [Point in HookPoint]?: Hook<Point, Values, State> } & {
+export type Plugin<Values = unknown, State = AnyState> = { [Point in HookPoint]?: Hook<Point, Values, State> } & {
   name?: string;
   /** Before-hooks run from the lowest order to the highest, and after-hooks the other way round. Default 0. */
   order?: number;

@@ -64,6 +64,8 @@ export interface Session<Values = unknown> {
   readonly history: "client" | "server";
   /** The paused turn that this request resumes. */
   readonly resumes: TurnRecord | undefined;
+  /** Whether an earlier run's frontend call is still to be answered. A client that has had it may have skipped it. */
+  readonly awaits: (record: CallRecord) => boolean;
   readonly emit: (event: LoopEvent) => void;
   readonly reportRepair: ReportRepair;
 }

@@ -42,7 +42,7 @@ export const modelShape = satisfying<Model>("a model, such as bedrock(id) or aiS
 
 export const toolShape = satisfying(
   "what tool() or agent.asTool() returns",
-  ({ name, run, delegate, input, parameters }) => name && isFunction(run ?? delegate) && (parameters || !input),
+  ({ name, parameters, run, delegate }) => name && parameters && isFunction(run ?? delegate),
 );
 
 const sourceShape = z.discriminatedUnion("type", [

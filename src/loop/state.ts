@@ -5,6 +5,10 @@ import type { Ledger } from "../ledger/ledger.ts";
 import { checkNow, type Schema } from "../schema.ts";
 import type { LoopEvent } from "./events.ts";
 
+/** The state where no schema or annotation says more. An interface fits this, as it would not with `unknown`. */
+// biome-ignore lint/suspicious/noExplicitAny: see above
+export type AnyState = Record<string, any>;
+
 /** Changes `draft` in place, or returns the state to take its place. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a function without a return statement is not `() => undefined`
 export type StateUpdater<State> = (draft: State) => State | void;

@@ -25,9 +25,8 @@ export async function toolStep(
   // A prediction that no tool made true would come back as the client's state, even if its call were denied.
   if (isFresh && calls.some(({ name }) => tools.get(name)?.predictState)) run.session.state.resync();
 
-  // A client that has had a frontend call and comes back without an answer has skipped it.
-  const awaitsFrontend = isFresh || run.session.resumes !== undefined;
-  const isWaiting = calls.some(({ result, runBy }) => !result && (runBy !== "frontend" || awaitsFrontend));
+  const isAwaited = (open: CallRecord) => open.call.runBy !== "frontend" || isFresh || run.session.awaits(open);
+  const isWaiting = openCalls(record).some(isAwaited);
   if (isWaiting && !error && !run.signal.aborted) return WAITING;
 
   const { end, output } = await hooks.after("afterTools", { calls, error }, ctx);
@@ -41,13 +40,17 @@ export async function toolStep(
 
 /** Closes the calls that a cancelled run would have begun, since no later run comes back to them. */
 export async function cancelPending({ run }: Frame): Promise<void> {
-  for (const { call, attempt } of run.pending.flatMap(({ calls }) => calls)) {
-    if (!call.runBy && !call.result && !attempt) await run.recordResult(call.id, cancelled(true));
+  for (const { call, attempt } of run.pending.flatMap(openCalls)) {
+    if (call.runBy !== "frontend" && !attempt) await run.recordResult(call.id, cancelled(true));
   }
 }
 
+function openCalls({ calls }: TurnRecord): CallRecord[] {
+  return calls.filter(({ call }) => isOwedCall(call) && !call.result);
+}
+
 async function settleCalls(frame: Frame, record: TurnRecord): Promise<void> {
-  const open = record.calls.filter(({ call }) => isOwedCall(call) && !call.result);
+  const open = openCalls(record);
   const refusal = await admit(frame, record);
   if (refusal === PAUSED) return;
   if (refusal) return allOf(open.map(({ call }) => frame.run.recordResult(call.id, refusal)));

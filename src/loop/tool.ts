@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TurnbridgeError } from "../errors.ts";
 import { type Content, type ToolResult, textPart } from "../history/transcript.ts";
-import type { JsonObject } from "../json.ts";
+import { type JsonObject, spellOut } from "../json.ts";
 import type { CallRecord } from "../ledger/thread.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { type Checked, check, jsonSchemaOf, type Schema } from "../schema.ts";
@@ -9,22 +9,23 @@ import type { Context, ToolContext } from "./context.ts";
 import type { StatePrediction } from "./events.ts";
 import type { Loop, Run } from "./run.ts";
 import { conform, contentShape, functionShape, nameShape, orFunction, schemaShape, timeoutShape } from "./shapes.ts";
+import type { AnyState } from "./state.ts";
 
 /** How a call looks to the client while the model makes it. */
-export interface CallDisplay<Values = unknown, State = JsonObject> {
+export interface CallDisplay<Values = unknown, State = AnyState> {
   predictState?: readonly StatePrediction[];
   /** Gives the argument text that the client sees, in place of the model's own. `input` is not validated yet. */
   streamArgs?: (input: JsonObject, ctx: Context<Values, State>) => AsyncIterable<string> | Iterable<string>;
 }
 
-export interface ApprovalOptions<Input, Values = unknown, State = JsonObject> {
+export interface ApprovalOptions<Input, Values = unknown, State = AnyState> {
   needsApproval?: boolean | ((input: Input, ctx: Context<Values, State>) => boolean | Promise<boolean>);
   approvalMessage?: string | ((input: Input, ctx: Context<Values, State>) => string | Promise<string>);
   /** In milliseconds. */
   approvalExpiresIn?: number;
 }
 
-export interface ToolOptions<Input, Values = unknown, State = JsonObject>
+export interface ToolOptions<Input, Values = unknown, State = AnyState>
   extends ApprovalOptions<NoInfer<Input>, Values, State>,
     CallDisplay<Values, State> {
   name: string;
@@ -43,20 +44,20 @@ interface ToolBase<Values, State> extends ToolSpec, ApprovalOptions<never, Value
   readonly input?: Schema | undefined;
 }
 
-export interface LeafTool<Values = unknown, State = JsonObject> extends ToolBase<Values, State> {
+export interface LeafTool<Values = unknown, State = AnyState> extends ToolBase<Values, State> {
   readonly run: (input: never, ctx: ToolContext<Values, State>) => unknown;
   readonly idempotent?: boolean;
   readonly timeoutMs?: number;
 }
 
-export interface SubagentTool<Values = unknown> extends ToolBase<Values, JsonObject> {
+export interface SubagentTool<Values = unknown> extends ToolBase<Values, AnyState> {
   readonly agent: Loop;
   readonly needsScope: boolean;
   /** Goes on from the call's recorded turns. Resolves to undefined if the sub-agent stops short of an answer. */
   readonly delegate: (input: never, run: Run<Values>, call: CallRecord) => Promise<ToolResult | undefined>;
 }
 
-export type Tool<Values = unknown, State = JsonObject> = LeafTool<Values, State> | SubagentTool<Values>;
+export type Tool<Values = unknown, State = AnyState> = LeafTool<Values, State> | SubagentTool<Values>;
 
 export const displayShape = z
   .strictObject({
@@ -88,7 +89,7 @@ const optionsShape = commonToolShape.extend({
   ),
 });
 
-export function tool<Input = JsonObject, Values = unknown, State = JsonObject>(
+export function tool<Input = JsonObject, Values = unknown, State = AnyState>(
   options: ToolOptions<Input, Values, State>,
 ): LeafTool<Values, State> {
   conform(`The tool ${options?.name ?? "without a name"}`, optionsShape, options);
@@ -136,11 +137,4 @@ export function toResult(returned: unknown): ToolResult {
   if (returned instanceof ToolContent) return returned.result;
   const text = typeof returned === "string" ? returned : JSON.stringify(returned, spellOut);
   return { content: text === undefined ? [] : [textPart(text)] };
-}
-
-/** JSON would refuse a bigint, and turn a Map or a Set into `{}`. */
-function spellOut(_: string, value: unknown): unknown {
-  if (typeof value === "bigint") return value.toString();
-  if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set ? [...value] : value;
 }
