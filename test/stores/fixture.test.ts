@@ -1,0 +1,98 @@
+import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import pg from "pg";
+import { postgresStore } from "turnbridge/postgres";
+import { sqliteStore } from "turnbridge/sqlite";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { SCOPE, shopAgent } from "../../fixtures/agent.ts";
+import { startPostgres } from "../../scripts/postgres-server.mjs";
+import { blocksOf } from "../models/support.ts";
+import { answer, createWorld, resolved, tempFolder } from "../support/world.ts";
+
+const FIXTURES = join(import.meta.dirname, "../../fixtures");
+const VERSIONS = readdirSync(FIXTURES).filter((name) => /^\d/.test(name));
+const ENTRY_TYPES = "answered blocked ended handed message once paused result started state summary turn".split(" ");
+
+/** Each opens a copy, so the fixture stays as it was written. */
+const OPENERS = {
+  sqlite(folder) {
+    const file = join(tempFolder(), "threads.db");
+    copyFileSync(join(folder, "threads.db"), file);
+    return sqliteStore(file);
+  },
+  async postgres(folder) {
+    const { url, stop } = await startPostgres();
+    onTestFinished(stop);
+    const client = new pg.Client(url);
+    await client.connect();
+    await client.query(readFileSync(join(folder, "postgres.sql"), "utf8")).finally(() => client.end());
+    return postgresStore(url);
+  },
+};
+
+async function findsThreadsWhole({ store, endpoint }, held) {
+  const { threads } = await endpoint.threads.list(SCOPE);
+  expect(threads.map(({ threadId, title, paused }) => [threadId, title, paused])).toEqual([
+    ["crashed", "Refund D4", false],
+    ["finished", "Refund C3", false],
+    ["sub-agent", "Ship it", true],
+    ["approval", 'Refund A1 🙂 \0 it\'s "broken"', true],
+  ]);
+  const types = new Set();
+  for (const { threadId } of threads) {
+    const { messages, state, interrupts } = await endpoint.threads.read(SCOPE, threadId);
+    const gist = ({ id, role, content, toolCalls }) => [id, role, content || "", toolCalls?.map(({ id }) => id)];
+    expect(messages.map(gist).sort()).toEqual(held[threadId].messages.map(gist).sort());
+    expect(state).toEqual(held[threadId].state);
+    expect(interrupts).toEqual(threadId === "crashed" ? [] : held[threadId].interrupts);
+    const { records } = await store.read({ scope: SCOPE, threadId }, 0);
+    for (const { type } of records.flatMap((record) => JSON.parse(record))) types.add(type);
+  }
+  expect([...types].sort()).toEqual(ENTRY_TYPES);
+}
+
+async function resumesMixedTurn(world, chat, [approval]) {
+  const resumed = await chat.resume(resolved(approval));
+  expect((await chat.send(answer(resumed.idOf("card"), "shown"))).text).toBe("done");
+  expect(world.effects.splice(0)).toEqual(["refund A1"]);
+  expect(world.lastPairs().map(({ id, result }) => [id, result])).toEqual([
+    ["native_lookup_A1", '{"order":"A1","total":42}'],
+    ["native_refund_A1", "Refunded A1."],
+    ["native_card_0", "shown"],
+  ]);
+  expect(blocksOf(world.lastRequest(), "reasoningContent")).toEqual([
+    { reasoningText: { text: "Look first.", signature: "c2lnbmVk" } },
+  ]);
+}
+
+describe.each(VERSIONS)("a store that version %s wrote", (version) => {
+  test.for(Object.keys(OPENERS))("to %s has its threads whole, and they go on", async (kind, { skip }) => {
+    skip(kind === "postgres" && !process.env.POSTGRES_URL);
+    const store = await OPENERS[kind](join(FIXTURES, version));
+    onTestFinished(() => store.close());
+    const held = JSON.parse(readFileSync(join(FIXTURES, version, `${kind}-clients.json`), "utf8"));
+    const agent = ({ model, effects }) => shopAgent(model, (what) => effects.push(what));
+    const world = await createWorld({ agent, endpoint: { store, history: "server" } });
+    const unscoped = await createWorld({ agent, endpoint: { store }, scoped: false });
+    const chatOf = (threadId, where = world) =>
+      where.chat({ threadId, initialMessages: held[threadId].messages, initialState: held[threadId].state });
+
+    await findsThreadsWhole({ store, endpoint: world.endpoint }, held);
+
+    await resumesMixedTurn(world, chatOf("approval"), held.approval.interrupts);
+    await resumesMixedTurn(unscoped, chatOf("client-history", unscoped), held["client-history"].interrupts);
+
+    const shipped = await chatOf("sub-agent").resume(resolved(held["sub-agent"].interrupts[0], { city: "Oslo" }));
+    expect(shipped.results).toEqual(["Sent van 7 to Oslo.", "done"]);
+    expect(world.effects.splice(0)).toEqual(["ship Oslo"]);
+
+    const retried = await chatOf("crashed").resume(resolved(held.crashed.interrupts[0]));
+    expect(retried.results).toEqual([expect.stringContaining("Outcome unknown")]);
+    expect(world.effects).toEqual([]);
+
+    await chatOf("finished").say("One more thing");
+    const read = blocksOf(world.lastRequest(), "text").join("\n");
+    expect(read).toMatch(/C4 was refunded.*Thanks.*guardrail blocked.*One more thing/s);
+    expect(read).not.toMatch(/Refund C3|forbidden/);
+  });
+});
