@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { DATABASES } from "./database.ts";
-import { report } from "./report.ts";
+import { report, saveEvidence } from "./report.ts";
 import { runTrial } from "./trial.ts";
 
 const USAGE = "Usage: npm run chaos -- [--store sqlite|postgres] [--count 2000] [--seed 1]";
@@ -26,7 +26,9 @@ for (const [name, startDatabase] of Object.entries(DATABASES)) {
   if (data.store && data.store !== name) continue;
   console.log(`\nChaos on ${name}, seed ${data.seed}`);
   const began = performance.now();
-  const passed = report(await runTrial({ ...data, startDatabase }));
+  const trial = await runTrial({ ...data, startDatabase });
+  const passed = report(trial);
+  if (trial.findings.length > 0) console.log(`The requests and events of each failure are in ${saveEvidence(trial)}`);
   console.log(`${passed ? "Passed" : "FAILED"} in ${Math.round((performance.now() - began) / 1000)} s`);
   if (!passed) process.exitCode = 1;
 }

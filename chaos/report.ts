@@ -1,3 +1,6 @@
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { FAULTS } from "./simulation/findings.ts";
 import { STRIKE_KINDS, type Strike } from "./strikes.ts";
 import type { Trial } from "./trial.ts";
@@ -37,6 +40,18 @@ export function report({ visits, effects, strikes, errors, findings }: Trial): b
   const missed = hits.filter(([, row]) => row["hit running work"] === 0).map(([kind]) => kind);
   if (missed.length > 0) console.log(`No ${missed.join(" or ")} hit running work, so this run proves too little.`);
   return findings.length === 0 && missed.length === 0;
+}
+
+/** The seed fixes the plans but not the timing, so a failure may not come again. Returns the file's path. */
+export function saveEvidence({ visits, effects }: Trial): string {
+  const file = join(mkdtempSync(join(tmpdir(), "turnbridge-evidence-")), "failures.json");
+  const failures = visits
+    .filter(({ findings }) => findings.length > 0)
+    .map(({ threadId, findings, plan, log }) => {
+      return { threadId, findings, plan, effects: effects.filter((effect) => effect.threadId === threadId), log };
+    });
+  writeFileSync(file, JSON.stringify(failures, undefined, 1));
+  return file;
 }
 
 function tally(names: readonly string[]): string {

@@ -57,8 +57,8 @@ export async function runTrial({ seed, count, startDatabase }: TrialOptions): Pr
     const findings = findingsOf(cluster, emulator.refusals);
     for (const visit of visits) {
       const own = effects.filter(({ threadId }) => threadId === visit.threadId);
-      const found = await audit(visit, director, own, store);
-      findings.push(...found.map(([fault, detail]): Finding => [fault, `${visit.threadId}: ${detail}`]));
+      await audit(visit, director, own, store);
+      findings.push(...visit.findings.map(([fault, detail]): Finding => [fault, `${visit.threadId}: ${detail}`]));
     }
     return { visits, effects, strikes, errors: cluster.errors, findings };
   } finally {

@@ -16,18 +16,18 @@ interface Accounts {
   thread: Thread;
 }
 
-/** `toolEffects` are those of this visit's thread. */
+/** Adds to the visit's findings. `toolEffects` are those of this visit's thread. */
 export async function audit(
   visit: Visit,
   director: Director,
   toolEffects: readonly Effect[],
   store: Store,
-): Promise<Finding[]> {
+): Promise<void> {
   const key = { scope: visit.plan.setup.scoped ? SCOPE : "", threadId: visit.threadId };
   const thread = new Thread().load((await store.read(key, 0)).records);
   const accounts = { visit, director, effects: [...toolEffects, ...visit.cardEffects], thread };
   const checks = [atMostOnce, onlyAsAgreed, nothingLost, resultsAreTrue, modelSawTheTruth, pageHoldsTheTruth];
-  return [...visit.findings, ...checks.flatMap((check) => [...check(accounts)])];
+  for (const check of checks) visit.findings.push(...check(accounts));
 }
 
 /** Neither one call twice, nor one place in the plan twice for requests that repeat each other. */

@@ -9,13 +9,13 @@ import { approvingAll, forged } from "./forgery.ts";
 import { Page } from "./page.ts";
 import type { Conversation, Exchange, Mishap } from "./plan.ts";
 import { checkHandover, checkStream } from "./stream-checks.ts";
-import type { Delivery, Sending, Wire } from "./wire.ts";
+import { type Delivery, errorOf, type Sending, type Wire } from "./wire.ts";
 
 const NO_MISHAP: Mishap = { kind: "none", after: 0 };
 const CUTTING = new Set<Mishap["kind"]>(["resent", "retried", "stopped", "reloaded"]);
 const EDITED_AMOUNT = 2;
 const MAX_REQUESTS = 200;
-const RETRY_MS = 50;
+const SLOWEST_RETRY_MS = 500;
 
 export class Visit {
   readonly threadId: string;
@@ -31,7 +31,7 @@ export class Visit {
   readonly cardEffects: Effect[] = [];
   readonly log: (Delivery & Pick<Sending, "route" | "input">)[] = [];
   page: Page;
-  /** The page has kept half an answer or lost its own, so some calls may stay without a result. */
+  /** The page has kept an answer that broke off, or lost its own, so some calls may stay without a result. */
   hasGaps = false;
 
   readonly #director: Director;
@@ -75,10 +75,12 @@ export class Visit {
     for (let count = 0; count < MAX_REQUESTS; count++) {
       const mishap = mishaps[count] ?? NO_MISHAP;
       const { events, whole } = await this.#suffer(mishap, this.#request(resume));
+      // The request has outwaited any lease already.
+      if (errorOf(events) === "thread_busy") return false;
       const keepsHalf = !whole && mishap.kind !== "resent" && CUTTING.has(mishap.kind);
       if (whole || keepsHalf) await this.page.take(events);
       mayStall ||= keepsHalf;
-      this.hasGaps ||= keepsHalf;
+      this.hasGaps ||= keepsHalf || lostItsStore(events);
       const ranCards = whole && this.#runCards(events);
 
       if (mishap.kind === "reloaded" && this.plan.setup.history === "server") {
@@ -90,7 +92,7 @@ export class Visit {
       else if (ranCards) resume = [];
       else if (whole && events.at(-1)?.type === EventType.RUN_FINISHED) return mayStall;
       else if (mishap.kind === "stopped") return true;
-      else await sleep(Math.min(count, 10) ** 2 * (RETRY_MS / 10));
+      else await backOff(count);
     }
     return false;
   }
@@ -138,10 +140,8 @@ export class Visit {
     this.page = new Page(this.threadId);
     for (let count = 0; count < MAX_REQUESTS; count++) {
       const { events, whole } = await this.#send("/connect", this.page.request({}));
-      const last = events.at(-1);
-      const couldRead = last?.type !== EventType.RUN_ERROR || last.code !== "store_failed";
-      if (whole && couldRead) return this.page.take(events);
-      await sleep(RETRY_MS);
+      if (whole && !lostItsStore(events)) return this.page.take(events);
+      await backOff(count);
     }
     this.findings.push(["stuck", "The thread could not be reloaded."]);
   }
@@ -175,4 +175,12 @@ export class Visit {
     if (reason !== "tool_call") return resolved({ amount });
     return resolved({ approved: true, ...(verdict === "edit" && { editedArgs: { ticket, amount, ms } }) });
   }
+}
+
+function lostItsStore(events: readonly Event[]): boolean {
+  return errorOf(events) === "store_failed" || errorOf(events) === "lease_lost";
+}
+
+function backOff(count: number): Promise<void> {
+  return sleep(Math.min(5 * count ** 2, SLOWEST_RETRY_MS));
 }

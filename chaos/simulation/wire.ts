@@ -1,5 +1,5 @@
 /** A response as it reaches a browser: whole, or up to where the connection broke. */
-import type { Event, RunAgentInput } from "@ag-ui/core";
+import { type Event, EventType, type RunAgentInput } from "@ag-ui/core";
 
 export interface Delivery {
   events: Event[];
@@ -18,6 +18,12 @@ export interface Sending {
 
 /** Carries a request to some server. It rejects only if that refuses the request. */
 export type Wire = (sending: Sending) => Promise<Delivery>;
+
+/** The code with which the run failed, if it did. */
+export function errorOf(events: readonly Event[]): string | undefined {
+  const last = events.at(-1);
+  return last?.type === EventType.RUN_ERROR ? last.code : undefined;
+}
 
 export function requestTo(url: string, { route, input }: Sending): Request {
   const headers = { "content-type": "application/json" };
