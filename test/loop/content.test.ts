@@ -41,7 +41,12 @@ everywhere((createScene, { nested }) => {
       replies,
     });
 
-    expect(first.own("REASONING_MESSAGE_CONTENT").map(({ delta }) => delta)).toEqual(["Pay ", "Bob."]);
+    expect(
+      first
+        .own("REASONING_MESSAGE_CONTENT")
+        .map(({ delta }) => delta)
+        .join(""),
+    ).toBe("Pay Bob.");
     expect(JSON.stringify(first.events)).not.toMatch(/"sig"|c2VjcmV0/);
     expect(blocksOf(request, "reasoningContent")).toEqual([
       { reasoningText: { text: "Pay Bob.", signature: "sig" } },

@@ -1,6 +1,7 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { backoff, createAgent, TurnbridgeError, UnknownOutcomeError } from "turnbridge";
 import { bedrock } from "turnbridge/bedrock";
+import { scriptedModel } from "turnbridge/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { deferred } from "../../src/abort.ts";
@@ -43,8 +44,9 @@ everywhere((createScene, { nested }) => {
 
   describe("a model that goes quiet", () => {
     test("fails the run and has its stream closed", async () => {
-      const replies = [[{ text: "So" }, { wait: NEVER }]];
-      const scene = await createScene({ agent: { modelIdleTimeoutMs: 1000 }, replies });
+      // On a slow machine the timeout may come before the first word. It is tried again until it comes after.
+      const emulator = { fallback: [{ text: "So" }, { wait: NEVER }] };
+      const scene = await createScene({ agent: { modelIdleTimeoutMs: 200, retry: () => 0 }, emulator });
       expect(await scene.go()).toMatchObject({ said: "So", ending: "model_timeout" });
       await vi.waitFor(() => expect(scene.world.emulator.openStreams).toBe(0));
     });
@@ -200,9 +202,12 @@ describe("a sub-agent's timeout", () => {
   });
 
   test("leaves its open approval open", async () => {
-    const replies = [[call("transfer", { to: "bob" }), call("stuck")]];
-    const scene = await createScene({ agent: stuck, asTool: { timeoutMs: 1500 }, replies }, { nested: true });
+    const model = scriptedModel([[call("transfer", { to: "bob" }), call("stuck")]]);
+    const asTool = { timeoutMs: 20 };
+    const scene = await createScene({ agent: (world) => ({ ...stuck(world), model }), asTool }, { nested: true });
     const { interrupts } = await scene.go();
+    asTool.timeoutMs = 60_000;
+    scene.restart();
     expect((await scene.resume(resolved(interrupts[0]))).ownResults).toEqual(["sent to bob"]);
     expect(scene.reported()).toBe("done");
   });

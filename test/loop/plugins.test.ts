@@ -1,9 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
 import { call, createWorld, resolved } from "../support/world.ts";
-import { aborted, atEachDepth } from "./scene.ts";
+import { aborted, atEachDepth, LOOKUP } from "./scene.ts";
 
 const POINTS = ["Run", "Model", "Tools", "Tool"].flatMap((point) => [`before${point}`, `after${point}`]);
-const LOOKUP = [call("lookup", { q: "oslo" })];
 
 /** Writes down each point that it passes, with the outcome or error that it saw there. */
 function witness(seen, more = {}) {

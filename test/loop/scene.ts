@@ -23,6 +23,10 @@ export function atEachDepth(declare) {
   describe.each(places)("%s", (_, place) => declare((options) => createScene(options, place), place));
 }
 
+export const LOOKUP = [call("lookup", { q: "oslo" })];
+
+export const hooked = (hooks) => ({ plugins: [hooks] });
+
 /** A hook that leaves alone the call with which a scene pauses. */
 export const pastGate = (hook) => (event, ctx) =>
   (event.call ?? event.calls[0]).name === "gate" ? undefined : hook(event, ctx);

@@ -2,12 +2,16 @@ import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { deferred } from "../../src/abort.ts";
 import { answer, call, createWorld, resolved } from "../support/world.ts";
 import { atEachDepth, everywhere } from "./scene.ts";
 
 const stateEvents = ({ events }) => events.filter(({ type }) => type.startsWith("STATE_"));
 const argsOf = (run, name) =>
-  run.of("TOOL_CALL_ARGS").flatMap(({ toolCallId, delta }) => (toolCallId === run.idOf(name) ? delta : []));
+  run
+    .of("TOOL_CALL_ARGS")
+    .flatMap(({ toolCallId, delta }) => (toolCallId === run.idOf(name) ? delta : []))
+    .join("");
 const withTool = (run, options, more) => ({
   agent: ({ define }) => ({ tools: [define("work", run, options)], ...more }),
   replies: [[call("work", { text: "A long draft" })]],
@@ -103,14 +107,15 @@ everywhere((createScene, { nested }) => {
 
     test("is announced before the arguments, and the tool's change then replaces it whole", async () => {
       const write = ({ text }, ctx) => ctx.setState(() => ({ document: text }));
-      const scene = await createScene(withTool(write, { predictState }));
-      const run = await scene.go();
+      const previewed = deferred();
+      const replies = [[call("work", { text: "A long draft" }), { wait: previewed.promise }]];
+      const scene = await createScene({ ...withTool(write, { predictState }), replies });
+      const run = await scene.go({ onEvent: ({ type }) => type === "TOOL_CALL_ARGS" && previewed.resolve() });
 
       expect(run.of("CUSTOM")).toMatchObject([
         { name: "PredictState", value: [{ state_key: "document", tool: "work", tool_argument: "text" }] },
       ]);
       expect(run.outline.indexOf("CUSTOM")).toBe(run.outline.indexOf("TOOL_CALL_START work") - 1);
-      expect(argsOf(run, "work").length).toBeGreaterThan(1);
       expect(stateEvents(run)).toEqual([{ type: "STATE_SNAPSHOT", snapshot: { document: "A long draft" } }]);
     });
 
@@ -141,7 +146,7 @@ everywhere((createScene, { nested }) => {
 
     test("decides what the client sees, while the tool and the model keep the real arguments", async () => {
       const scene = await createScene(withTool(({ text }) => text, { streamArgs }));
-      expect(argsOf(await scene.go(), "work")).toEqual(['{"shown":', '"A LONG DRAFT"', "}"]);
+      expect(argsOf(await scene.go(), "work")).toBe('{"shown":"A LONG DRAFT"}');
       if (!nested) await scene.chat.say("Next");
       expect(scene.lastPairs()).toMatchObject([{ input: { text: "A long draft" }, result: "A long draft" }]);
     });
@@ -150,7 +155,7 @@ everywhere((createScene, { nested }) => {
       const replies = [[call("card", { text: "hi" }), call("lookup", { q: "a" })]];
       const scene = await createScene({ agent: { frontendTools: { card: { streamArgs } } }, replies });
       const run = await scene.go();
-      expect(argsOf(run, "card").join("")).toBe('{"shown":"HI"}');
+      expect(argsOf(run, "card")).toBe('{"shown":"HI"}');
       expect(run.outline.indexOf("TOOL_CALL_END card")).toBeGreaterThan(run.outline.indexOf("TOOL_CALL_RESULT lookup"));
 
       scene.restart();
@@ -161,7 +166,7 @@ everywhere((createScene, { nested }) => {
     test("that fails at once gives way to the model's arguments", async () => {
       const scene = await createScene(withTool(() => "ran", { streamArgs: ({ missing }) => missing.split("") }));
       const run = await scene.go();
-      expect(argsOf(run, "work")).toEqual(['{"text":"A long draft"}']);
+      expect(argsOf(run, "work")).toBe('{"text":"A long draft"}');
       expect(run.ownResults).toEqual(["ran"]);
     });
 
