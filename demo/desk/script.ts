@@ -29,11 +29,12 @@ export function scriptedReply({ messages, toolConfig }: BedrockRequest): Bedrock
 
   // The last call of each scene is the one whose result the customer wants to hear.
   const result = latest.findLast((block) => block.toolResult)?.toolResult;
-  const isCourier = toolConfig?.tools.some(({ toolSpec }) => toolSpec?.name === "book_delivery");
   if (result) {
-    const text = result.content.map((block) => block.text).join(" ");
-    return say(`${isCourier ? "Courier here." : result.status === "error" ? "Nothing changed." : "Done."} ${text}`);
+    const call = messages.at(-2)?.content.findLast((block) => block.toolUse)?.toolUse;
+    const verdict = result.status === "error" ? "Nothing changed." : "Done.";
+    return say(`${call?.name === "courier" ? "The courier says:" : verdict} ${result.content[0]?.text}`);
   }
+  const isCourier = toolConfig?.tools.some(({ toolSpec }) => toolSpec?.name === "book_delivery");
   if (isCourier) return { blocks: [{ tool: "book_delivery", input: { orderId: "1043" } }] };
   return say("I am a script on the Bedrock emulator, and know only the prompts below.");
 }

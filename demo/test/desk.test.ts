@@ -113,7 +113,7 @@ test("a sub-agent pauses for a question, and goes on after a reload", async () =
   await desk.page.reload();
   await desk.question.getByLabel("slot").selectOption("Friday noon");
   await desk.question.getByRole("button", { name: "Answer" }).click();
-  await desk.sees("Done. Courier here. Booked order 1043 for Friday noon.");
+  await desk.sees("The courier says: Done. Booked order 1043 for Friday noon.");
   expect(await desk.itemsOf("Ticket")).toEqual(["Booked order 1043 for Friday noon."]);
 });
 

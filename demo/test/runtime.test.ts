@@ -62,7 +62,7 @@ describe.each(Object.entries(WAYS))("through CopilotRuntime %s", (_, runtimeFor)
     const runtime = await runtimeFor(agent, { store: memoryStore(), history: "server", ...options });
     const url = await listen(createCopilotExpressHandler({ runtime, basePath: "/copilotkit", cors: false }));
     const threadId = randomUUID();
-    const open = (user = "ada", id = threadId) => openChat(`${url}/copilotkit`, user, id);
+    const open = (page = {}) => openChat(`${url}/copilotkit`, { threadId, ...page });
     return { emulator, refunds, runtime, open };
   }
 
@@ -82,7 +82,7 @@ describe.each(Object.entries(WAYS))("through CopilotRuntime %s", (_, runtimeFor)
     runtime.runner.clearThreads();
     expect(runtime.runner.listThreads()).toEqual([]);
 
-    const stranger = await open("eve");
+    const stranger = await open({ user: "eve" });
     expect([stranger.agent.messages, stranger.agent.pendingInterrupts]).toEqual([[], []]);
 
     const chat = await open();
@@ -116,6 +116,19 @@ describe.each(Object.entries(WAYS))("through CopilotRuntime %s", (_, runtimeFor)
     },
   );
 
+  test("Stop works in a page that rejoined a running answer", async () => {
+    const { emulator, open } = await setUp([[{ text: "Well" }, { wait: NEVER }]]);
+    const first = await open();
+    const running = first.say("Go");
+    await expect.poll(first.texts).toContain("Well");
+
+    const reloaded = await open({ waitForConnect: false });
+    await expect.poll(reloaded.texts).toContain("Go");
+    reloaded.stop();
+    await expect.poll(() => emulator.openStreams).toBe(0);
+    await Promise.all([running, reloaded.connected]);
+  });
+
   test("each run has its own clone, so Stop spares another thread", async () => {
     let release = () => {};
     const held = new Promise((resolve) => {
@@ -125,7 +138,7 @@ describe.each(Object.entries(WAYS))("through CopilotRuntime %s", (_, runtimeFor)
       [{ text: "One" }, { wait: NEVER }],
       [{ text: "Two" }, { wait: held }, { text: " ends." }],
     ]);
-    const [first, second] = [await open(), await open("ada", randomUUID())];
+    const [first, second] = [await open(), await open({ threadId: randomUUID() })];
     const stopped = first.say("Go");
     await expect.poll(first.texts).toContain("One");
     const spared = second.say("Go");
@@ -140,7 +153,7 @@ describe.each(Object.entries(WAYS))("through CopilotRuntime %s", (_, runtimeFor)
 });
 
 /** Does what CopilotChat does when it mounts. */
-async function openChat(runtimeUrl, user, threadId) {
+async function openChat(runtimeUrl, { threadId, user = "ada", waitForConnect = true }) {
   // The client contacts a runtime only where there is a window.
   vi.stubGlobal("window", {});
   const show = { name: "show", description: "Show", parameters: z.object({}), handler: async () => "shown" };
@@ -152,8 +165,10 @@ async function openChat(runtimeUrl, user, threadId) {
 
   const agent = core.getAgent("default");
   agent.threadId = threadId;
-  await core.connectAgent({ agent });
+  const connected = core.connectAgent({ agent });
+  if (waitForConnect) await connected;
   return {
+    connected,
     agent,
     errors,
     texts: () => agent.messages.flatMap(({ content }) => content || []),
