@@ -1,5 +1,11 @@
 /** Events on the wire: one write for each tick, a heartbeat in silence, and a bound on what goes unread. */
-import type { Event } from "@ag-ui/core";
+import {
+  type Event,
+  EventType,
+  type ReasoningMessageContentEvent,
+  type TextMessageContentEvent,
+  type ToolCallArgsEvent,
+} from "@ag-ui/core";
 import type { Limits } from "../limits.ts";
 
 /** A response body, whatever the host. */
@@ -27,11 +33,14 @@ const SSE: WireFormat = {
   heartbeat: ":\n\n",
 };
 
+const PROTOBUF = "application/vnd.ag-ui.event+proto";
+
 /** Protobuf is only for a client that names it, since any client may send a wildcard. */
 export async function formatFor(accept: string): Promise<WireFormat> {
-  if (!accept.includes("proto")) return SSE;
+  const accepted = accept.toLowerCase();
+  if (!accepted.includes(PROTOBUF)) return SSE;
   const { EventEncoder } = await import("@ag-ui/encoder");
-  const encoder = new EventEncoder({ accept });
+  const encoder = new EventEncoder({ accept: accepted });
   if (encoder.getContentType() === SSE.contentType) return SSE;
   const encode: WireFormat["encode"] = (events) => Buffer.concat(events.map((event) => encoder.encodeBinary(event)));
   // Protobuf framing has no comments.
@@ -46,6 +55,7 @@ export class EventStream {
   readonly #heartbeat: NodeJS.Timeout;
   #queued: Event[] = [];
   #isOpen = true;
+  #failure: Error | undefined;
 
   constructor(outlet: Outlet, format: WireFormat, { heartbeatMs, unreadBytes }: Limits) {
     this.#outlet = outlet;
@@ -55,10 +65,17 @@ export class EventStream {
   }
 
   readonly send = (event: Event): void => {
-    if (this.#isOpen && this.#queued.push(event) === 1) setImmediate(this.#flush);
+    if (!this.#isOpen) return;
+    const queued = this.#queued;
+    const last = queued.at(-1);
+    const both = last && joined(last, event);
+    if (both) queued[queued.length - 1] = both;
+    else if (queued.push(event) === 1) setImmediate(this.#flush);
   };
 
+  /** Throws if any event could not be sent. */
   end(): void {
+    if (this.#failure) throw this.#failure;
     if (this.#isOpen) this.#outlet.end(this.#takeQueued());
     this.drop();
   }
@@ -70,8 +87,14 @@ export class EventStream {
     clearInterval(this.#heartbeat);
   }
 
+  /** Nobody could catch a throw from here, so it is kept for `end`. */
   readonly #flush = (): void => {
-    if (this.#queued.length > 0) this.#write(this.#takeQueued());
+    try {
+      if (this.#queued.length > 0) this.#write(this.#takeQueued());
+    } catch (cause) {
+      this.#failure = new Error("An event could not be sent.", { cause });
+      this.#disconnect();
+    }
   };
 
   #takeQueued(): string | Uint8Array {
@@ -81,11 +104,33 @@ export class EventStream {
   }
 
   #write(chunk: string | Uint8Array): void {
-    if (this.#outlet.unreadBytes() <= this.#maxUnread) {
-      this.#outlet.write(chunk);
-      return;
-    }
+    if (this.#outlet.unreadBytes() <= this.#maxUnread) this.#outlet.write(chunk);
+    else this.#disconnect();
+  }
+
+  #disconnect(): void {
     this.drop();
     this.#outlet.destroy();
   }
+}
+
+/** Fragments of one text that leave in the same write may as well be one event, which spares the client too. */
+function joined(first: Event, second: Event): Event | undefined {
+  if (!isFragment(first) || !isFragment(second) || first.type !== second.type) return undefined;
+  return idOf(first) === idOf(second) ? { ...first, delta: first.delta + second.delta } : undefined;
+}
+
+type Fragment = TextMessageContentEvent | ReasoningMessageContentEvent | ToolCallArgsEvent;
+
+function isFragment(event: Event): event is Fragment {
+  const { type } = event;
+  return (
+    type === EventType.TEXT_MESSAGE_CONTENT ||
+    type === EventType.REASONING_MESSAGE_CONTENT ||
+    type === EventType.TOOL_CALL_ARGS
+  );
+}
+
+function idOf(fragment: Fragment): string {
+  return fragment.type === EventType.TOOL_CALL_ARGS ? fragment.toolCallId : fragment.messageId;
 }
