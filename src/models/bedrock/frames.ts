@@ -12,6 +12,7 @@ export type FrameHeaders = Readonly<Record<string, string>>;
 const PRELUDE_BYTES = 12;
 const CRC_BYTES = 4;
 const STRING_TYPE = 7;
+const MAX_KNOWN_HEADERS = 8;
 /** The size of a header's value, by its type. `null` marks the types whose values start with their length. */
 const VALUE_BYTES = [0, 0, 1, 2, 4, 8, null, null, 8, 16];
 
@@ -20,9 +21,6 @@ export class FrameReader {
   /** The chunks of a frame that is not whole yet. They are joined once, when `#missing` bytes more have come. */
   #held: Buffer[] = [];
   #missing = 0;
-  /** Runs of frames have the same headers, which are then parsed once. */
-  #headerBytes: Buffer = Buffer.alloc(0);
-  #headers: FrameHeaders = {};
 
   constructor(onFrame: (headers: FrameHeaders, payload: string) => void) {
     this.#onFrame = onFrame;
@@ -57,11 +55,7 @@ export class FrameReader {
     checkCrc(bytes, start, payloadEnd);
     const headersStart = start + PRELUDE_BYTES;
     const headersEnd = headersStart + bytes.readUInt32BE(start + 4);
-    if (this.#headerBytes.compare(bytes, headersStart, headersEnd) !== 0) {
-      this.#headerBytes = bytes.subarray(headersStart, headersEnd);
-      this.#headers = parseHeaders(this.#headerBytes);
-    }
-    this.#onFrame(this.#headers, bytes.toString("utf8", headersEnd, payloadEnd));
+    this.#onFrame(headersAt(bytes, headersStart, headersEnd), bytes.toString("utf8", headersEnd, payloadEnd));
   }
 }
 
@@ -76,6 +70,19 @@ function frameLength(bytes: Buffer, start: number): number {
 function checkCrc(bytes: Buffer, start: number, end: number): void {
   const span = new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start);
   if (crc32(span) !== bytes.readUInt32BE(end)) throw brokenStream("a frame failed its checksum");
+}
+
+/** Streams have a handful of header blocks, one for each kind of event, so each is parsed once. Newest first. */
+let knownHeaders: { bytes: Buffer; headers: FrameHeaders }[] = [];
+
+function headersAt(frame: Buffer, start: number, end: number): FrameHeaders {
+  for (const { bytes, headers } of knownHeaders) {
+    if (bytes.length === end - start && bytes.compare(frame, start, end) === 0) return headers;
+  }
+  const bytes = Buffer.from(frame.subarray(start, end));
+  const headers = parseHeaders(bytes);
+  knownHeaders = [{ bytes, headers }, ...knownHeaders.slice(0, MAX_KNOWN_HEADERS - 1)];
+  return headers;
 }
 
 /** Each header is: name's length (1) | name | type (1) | value. Only strings are kept. */

@@ -7,6 +7,7 @@ const MAX_GROWTH = 16;
 /** Providers want `type: "object"` at the root, with `properties` and without a union, reference, `enum` or `not`. */
 export function objectRooted(schema: JsonSchema | undefined): JsonSchema {
   const root = isObject(schema) ? schema : {};
+  if (isObjectRooted(root)) return root;
   const { $schema, $ref, oneOf, anyOf, allOf, not, enum: _enum, items, required: _required, ...rest } = root;
   const { properties, required } = shapeOf(root, referencesIn(root), 0);
   return {
@@ -15,6 +16,21 @@ export function objectRooted(schema: JsonSchema | undefined): JsonSchema {
     properties: Object.fromEntries(properties),
     ...(required.size > 0 && { required: [...required] }),
   };
+}
+
+const NOT_AT_ROOT = ["$schema", "$ref", "oneOf", "anyOf", "allOf", "not", "enum", "items"];
+
+/** Nearly every schema is, and every model call asks about every tool. */
+function isObjectRooted(root: JsonSchema): boolean {
+  const { type, properties, required } = root;
+  if (type !== "object" || !isObject(properties) || NOT_AT_ROOT.some((keyword) => keyword in root)) return false;
+  return required === undefined || isListOfNames(required);
+}
+
+/** Some validators refuse a `required` that is empty or repeats a name. */
+function isListOfNames(list: unknown): boolean {
+  if (!Array.isArray(list) || list.length === 0) return false;
+  return list.every((name) => typeof name === "string") && new Set(list).size === list.length;
 }
 
 interface Shape {
