@@ -3,11 +3,13 @@ import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { ListToolsResultSchema, type Tool as McpTool } from "@modelcontextprotocol/sdk/types.js";
 import { TurnbridgeError } from "../errors.ts";
 import type { JsonObject } from "../json.ts";
+import type { AnyState } from "../loop/state.ts";
 import { type ApprovalOptions, type LeafTool, tool } from "../loop/tool.ts";
 import { callTool } from "./call.ts";
 import { inputSchemaOf } from "./input.ts";
 
-export interface McpToolSettings<Values = unknown> extends ApprovalOptions<JsonObject, Values> {
+export interface McpToolSettings<Values = unknown, State = AnyState>
+  extends ApprovalOptions<JsonObject, Values, State> {
   /** A call whose outcome is unknown may be run again. */
   idempotent?: boolean;
   /** By default one minute. */
@@ -15,7 +17,7 @@ export interface McpToolSettings<Values = unknown> extends ApprovalOptions<JsonO
 }
 
 /** Its settings hold for every tool. By default each call needs approval. */
-export interface McpOptions<Values = unknown> extends McpToolSettings<Values> {
+export interface McpOptions<Values = unknown, State = AnyState> extends McpToolSettings<Values, State> {
   /** Goes before each name, to keep the tools of several servers apart. */
   prefix?: string;
   /** The tools to offer, by the server's names or by a test. By default all. */
@@ -23,16 +25,16 @@ export interface McpOptions<Values = unknown> extends McpToolSettings<Values> {
   /** Believes a server that marks a tool as read-only, which then needs no approval, or as idempotent. */
   trustAnnotations?: boolean;
   /** Settings for single tools, by the server's names. */
-  perTool?: Readonly<Record<string, McpToolSettings<Values>>>;
+  perTool?: Readonly<Record<string, McpToolSettings<Values, State>>>;
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_PAGES = 1000;
 
-export async function mcpTools<Values = unknown>(
+export async function mcpTools<Values = unknown, State = AnyState>(
   client: Client,
-  options: McpOptions<Values> = {},
-): Promise<LeafTool<Values>[]> {
+  options: McpOptions<Values, State> = {},
+): Promise<LeafTool<Values, State>[]> {
   const { prefix = "", include = () => true, trustAnnotations = false, perTool = {}, ...shared } = options;
   const listed = await listTools(client);
   const own = new Map(Object.entries(perTool));
@@ -48,7 +50,7 @@ export async function mcpTools<Values = unknown>(
       timeoutMs = DEFAULT_TIMEOUT_MS,
       ...wording
     } = { ...shared, ...own.get(name) };
-    return tool<JsonObject, Values>({
+    return tool<JsonObject, Values, State>({
       ...wording,
       name: prefix + name,
       description,

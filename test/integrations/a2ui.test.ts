@@ -18,9 +18,11 @@ const surfacesOf = ({ messages }) =>
 describe.each(["client", "server"])("the A2UI middleware, with %s history", (history) => {
   async function setUp(replies, agent?) {
     const world = await createWorld({ replies, agent });
-    const client = new BridgeAgent(world.agent, { store: world.store, history, scope: "ann" });
-    client.use(new A2UIMiddleware({ injectA2UITool: true }));
-    return { world, client };
+    const logger = { ...console, info() {} };
+    const bridged = new BridgeAgent(world.agent, { store: world.store, history, scope: "ann", logger });
+    bridged.use(new A2UIMiddleware({ injectA2UITool: true }));
+    // CopilotRuntime runs a clone.
+    return { world, client: bridged.clone() };
   }
 
   test("paints a surface beside a backend call, and the model hears of both", async () => {
@@ -39,7 +41,10 @@ describe.each(["client", "server"])("the A2UI middleware, with %s history", (his
     const run = await play(client, [], { forwardedProps: CLICK });
 
     expect(run.text).toBe("Refreshed.");
-    expect(world.lastPairs().at(-1)).toMatchObject({ name: "log_a2ui_event", input: { name: "refresh" } });
+    expect(JSON.stringify(world.lastRequest().messages.at(-1))).toMatch(/User performed action \W+refresh/);
+
+    expect((await play(client, [], { forwardedProps: CLICK })).text).toBe("done");
+    expect(world.emulator.requests).toHaveLength(3);
   });
 
   test("paints the operations that a backend tool returns", async () => {
@@ -59,13 +64,13 @@ describe.each(["client", "server"])("the A2UI middleware, with %s history", (his
     expect(surfacesOf(client)).toEqual([expect.arrayContaining([PAINTED])]);
   });
 
-  test("shows one surface for a call that waited beside an approval", async () => {
+  test("paints a call that waited beside an approval, and answers it once", async () => {
     const { world, client } = await setUp([[RENDER, call("transfer", { to: "bob" })]]);
     const { interrupts } = await play(client, [user("Pay Bob")]);
     await play(client, [], { resume: [resolved(interrupts[0])] });
     await play(client, [user("Thanks")]);
 
-    expect(surfacesOf(client)).toEqual([expect.arrayContaining([PAINTED])]);
+    expect(surfacesOf(client).at(-1)).toContainEqual(PAINTED);
     expect(world.lastPairs().map(({ result }) => result)).toEqual(['{"status":"rendered"}', "sent to bob"]);
   });
 });

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -10,16 +10,18 @@ import { pathToFileURL } from "node:url";
 import { HttpAgent } from "@ag-ui/client";
 import { bedrockEmulator } from "turnbridge/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { tryReadme } from "../../scripts/package/readme.mjs";
 import { answer, tempFolder, user } from "../support/world.ts";
 import { play } from "./support.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+const FROM_SOURCE = { TSX_TSCONFIG_PATH: join(ROOT, "tsconfig.json") };
 const tools = [{ name: "show_map", description: "Shows a map", parameters: { type: "object" } }];
 
 function start(name, variables = {}) {
   const cwd = tempFolder();
-  const own = { TSX_TSCONFIG_PATH: join(ROOT, "tsconfig.json"), BEDROCK_MODEL_ID: "", PORT: "0", ...variables };
+  const own = { ...FROM_SOURCE, BEDROCK_MODEL_ID: "", PORT: "0", ...variables };
   const file = join(ROOT, "examples", `${name}.ts`);
   const child = spawn(process.execPath, ["--import", TSX, file], { cwd, env: { ...process.env, ...own } });
   const exited = once(child, "exit").then(([code]) => code);
@@ -41,6 +43,13 @@ async function expectMixedTurn(client) {
   expect(JSON.parse(run.results[0])).toEqual({ city: "Oslo", celsius: 4, sky: "rain" });
   return answer(run.idOf("show_map"), "Shown.");
 }
+
+test("the README's example asks for approval, and refunds after a restart", async () => {
+  const folder = tempFolder();
+  symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"), "junction");
+
+  await expect(tryReadme(folder, bedrockEmulator, FROM_SOURCE)).resolves.toBeUndefined();
+});
 
 describe("the terminal example", () => {
   test("plays a mixed turn, says that it is scripted, and ends", async () => {

@@ -53,7 +53,7 @@ describe("results", () => {
     expect(run.results[0].map(({ type }) => type)).toEqual(["image", "audio", "text", "document", "text", "document"]);
     expect(blocksOf(world.lastRequest(), "toolResult")[0].content[0].image.source.bytes).toBe(image);
     expect(JSON.stringify(world.lastRequest())).toContain(document);
-    expect(run.text).toBe("done");
+    expect(world.lastPairs()[0].result).toMatch(/audio/);
   });
 
   test("progress is shown as an activity", async () => {
@@ -121,9 +121,10 @@ describe("failures", () => {
   test.each([
     ["an answer", undefined, "send note 1"],
     ["a dropped socket", (response) => response.destroy(), UNKNOWN],
+    ["a stream that breaks off", (response) => response.type("text/event-stream").end(":\n\n"), UNKNOWN, 50],
     ["a gateway's timeout", (response) => response.status(504).send("secret"), UNKNOWN],
     ["an expired session", (response) => response.status(404).send("secret"), "The tool failed."],
-  ])("over HTTP, %s", async (_, fault, result) => {
+  ])("over HTTP, %s", async (_, fault, result, timeoutMs?) => {
     const app = express().post("/mcp", express.json(), async (request, response) => {
       if (fault && request.body.method === "tools/call") return fault(response);
       const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
@@ -131,7 +132,7 @@ describe("failures", () => {
       await transport.handleRequest(request, response, request.body);
     });
     const client = await clientOn(new StreamableHTTPClientTransport(new URL("/mcp", await listen(app))));
-    const world = await worldOn(client, { replies: [[call("send", { id: 1 })]] });
+    const world = await worldOn(client, { replies: [[call("send", { id: 1 })]], timeoutMs });
     const run = await world.chat().say("Go");
 
     expect(run.results).toEqual([result]);
