@@ -1,8 +1,10 @@
 import { TurnbridgeError } from "../errors.ts";
+import { withFields } from "../logger.ts";
 import type { Loop } from "../loop/run.ts";
 import { Host, type HostOptions } from "../thread/host.ts";
 import type { HistoryMode, RunRequest } from "../thread/request.ts";
 import { connect } from "./connect.ts";
+import { downgraded } from "./downgrade.ts";
 import { Encoder } from "./encoder.ts";
 import type { Input } from "./input.ts";
 import type { Send } from "./streams.ts";
@@ -56,7 +58,9 @@ export class Bridge {
   }
 
   /** Resolves after the last event, and never rejects. */
-  async run({ input, scope, values, send, left, stopped }: Exchange): Promise<void> {
+  async run(exchange: Exchange): Promise<void> {
+    const { input, scope, values, left, stopped } = exchange;
+    const send = this.#sendFor(exchange);
     const { threadId, runId, forwardedProps, messages, resume, tools, state, pageContext } = input;
     const caller = { scope, threadId, runId, forwardedProps, values };
     const request: RunRequest = { caller, messages, resume, frontendTools: tools, state, pageContext };
@@ -65,8 +69,12 @@ export class Bridge {
     encoder.end(await this.host.run(this.loop, request, encoder, signals));
   }
 
-  connect({ input, scope, send, left }: Exchange): Promise<void> {
-    return connect(this.host, scope, input, send, left);
+  connect(exchange: Exchange): Promise<void> {
+    return connect(this.host, exchange.scope, exchange.input, this.#sendFor(exchange), exchange.left);
+  }
+
+  #sendFor({ input: { legacy, threadId, runId }, send }: Exchange): Send {
+    return legacy ? downgraded(send, withFields(this.host.logger, { threadId, runId })) : send;
   }
 }
 

@@ -1,8 +1,8 @@
 /** Brings a client that has missed part of a thread up to date. */
 import type { Message } from "@ag-ui/core";
-import { parseArguments, type ReplayedMessage, readResult } from "../history/replayed.ts";
-import { textOf } from "../history/transcript.ts";
-import { rootOf, type Thread, type TurnRecord } from "../ledger/thread.ts";
+import { parseArguments, type ReplayedMessage } from "../history/replayed.ts";
+import { type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
+import type { Opening } from "../thread/request.ts";
 
 /**
  * The messages of `wanted` to stream to a client that has `held`. Returns undefined if only a snapshot will do:
@@ -32,21 +32,18 @@ function isDamaged(copy: Message | undefined, whole: Message): boolean {
   return !hasCalls || (copy.content ?? "") !== (whole.content ?? "");
 }
 
-/**
- * The turns for which the client holds a tool message of its own making. CopilotKit writes one for each approval
- * that it answers, and then discards the real result.
- */
-export function withStandIns(
-  thread: Thread,
-  sent: readonly ReplayedMessage[],
-  inPlay: ReadonlySet<TurnRecord>,
-): TurnRecord[] {
-  return sent.flatMap((message) => {
-    const record = message.role === "tool" ? thread.call(message.toolCallId) : undefined;
-    if (message.role !== "tool" || !record || record.call.runBy === "frontend") return [];
-    const root = rootOf(record.holder);
-    const { result } = record.call;
-    if (!result) return inPlay.has(root) ? root : [];
-    return record.pauses.length > 0 && textOf(result.content) !== textOf(readResult(message).content) ? root : [];
-  });
+/** The turns of which the client holds something that only a snapshot can take away. */
+export function spoiltTurns({ thread, held, owed }: Opening, inPlay: ReadonlySet<TurnRecord>): TurnRecord[] {
+  // CopilotKit writes a tool message of its own for each approval that it answers, and then discards the real one.
+  function hasStandIn(record: CallRecord): boolean {
+    const mayHaveOne = record.call.result ? record.pauses.length > 0 : inPlay.has(rootOf(record.holder));
+    return mayHaveOne && !!held.answerTo(record.call.id) && !held.hasResultOf(record);
+  }
+  // The connection broke before the snapshot that took the call back.
+  function holdsWithdrawn({ call, holder, handedAs }: CallRecord): boolean {
+    return !call.result && handedAs?.wireId !== call.id && owed.includes(rootOf(holder)) && held.has(call.id);
+  }
+  return thread.calls
+    .filter((record) => (record.call.runBy === "frontend" ? holdsWithdrawn(record) : hasStandIn(record)))
+    .map(({ holder }) => rootOf(holder));
 }

@@ -3,11 +3,10 @@ import type { Message } from "@ag-ui/core";
 import { wait } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import type { RecordedOutcome } from "../ledger/entries.ts";
-import type { ThreadKey } from "../ledger/store.ts";
+import { inStore, type ThreadKey } from "../ledger/store.ts";
 import { awaitedFromFrontend, Thread } from "../ledger/thread.ts";
-import { failed, type Outcome } from "../loop/run.ts";
+import { ABORTED, failed, type Outcome } from "../loop/run.ts";
 import type { Host } from "../thread/host.ts";
-import { inStore } from "../thread/leases.ts";
 import type { Ending } from "../thread/request.ts";
 import { streamable } from "./catch-up.ts";
 import type { Input } from "./input.ts";
@@ -18,6 +17,7 @@ import { messagesOf } from "./threads.ts";
 import { snapshotOf } from "./view.ts";
 
 const POLL_MS = 200;
+const FINISHED: Outcome = { status: "finished" };
 
 export async function connect(host: Host, scope: string, input: Input, send: Send, signal: AbortSignal): Promise<void> {
   const { threadId, legacy } = input;
@@ -33,6 +33,7 @@ async function follow(host: Host, key: ThreadKey, legacy: boolean, send: Send, s
   const thread = new Thread();
   let shown: { messages: Message[]; state: unknown } | undefined;
   let earlier: RecordedOutcome | undefined;
+  let wasRunning = false;
 
   for (let seen = 0; ; ) {
     const { records, running } = await inStore(host.store.read(key, seen));
@@ -49,21 +50,23 @@ async function follow(host: Host, key: ThreadKey, legacy: boolean, send: Send, s
       if (change) send(change);
       shown = now;
     }
-    if (!running || signal.aborted) return endingOf(thread, earlier);
+    if (signal.aborted) return { outcome: ABORTED, pauses: [...thread.openPauses] };
+    if (!running) return endingOf(thread, wasRunning && seen > 0 ? followed(thread.latest.outcome, earlier) : FINISHED);
+    wasRunning = true;
     host.refuseIfClosing();
     await wait(POLL_MS, signal);
   }
 }
 
-/** An outcome counts only if it is that of the run which was followed. */
-function endingOf(thread: Thread, earlier: RecordedOutcome | undefined): Ending {
-  const { outcome: recorded } = thread.latest;
-  const last = thread.timeline.at(-1);
-  const awaited = last && "turn" in last ? awaitedFromFrontend(last) : [];
-  const outcome = recorded && recorded !== earlier ? revived(recorded) : ({ status: "finished" } as const);
-  return { outcome, pauses: [...thread.openPauses], handover: awaited.filter(({ handedAs }) => handedAs) };
+/** How the run ended that was followed. A request that recorded nothing leaves the outcome of an earlier one. */
+function followed(outcome: RecordedOutcome | undefined, earlier: RecordedOutcome | undefined): Outcome {
+  if (!outcome) return failed(new TurnbridgeError("internal_error", "The run's process stopped."));
+  if (outcome === earlier) return FINISHED;
+  return outcome.status === "failed" ? failed(new TurnbridgeError(outcome.code, "The run failed.")) : outcome;
 }
 
-function revived(outcome: RecordedOutcome): Outcome {
-  return outcome.status === "failed" ? failed(new TurnbridgeError(outcome.code, "The run failed.")) : outcome;
+function endingOf({ timeline, openPauses }: Thread, outcome: Outcome): Ending {
+  const last = timeline.at(-1);
+  const awaited = last && "turn" in last ? awaitedFromFrontend(last) : [];
+  return { outcome, pauses: [...openPauses], handover: awaited.filter(({ handedAs }) => handedAs) };
 }

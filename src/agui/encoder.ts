@@ -9,7 +9,7 @@ import type { Input } from "./input.ts";
 import { firstEvent, lastEvents } from "./lifecycle.ts";
 import { Mirror } from "./mirror.ts";
 import { predictionEvent, stateEvent } from "./state.ts";
-import { OpenCall, resultFor, type Send, sendResult, tagOf, Words } from "./streams.ts";
+import { OpenCall, type Send, sendResult, tagOf, Words } from "./streams.ts";
 import { Subagents } from "./subagents.ts";
 
 export interface EncoderOptions {
@@ -41,8 +41,7 @@ export class Encoder implements RunListener {
     this.#input = input;
     this.#send = send;
     this.#options = options;
-    // Clients before 1.0 throw on SUBAGENT events.
-    this.#subagents = new Subagents(input.legacy ? () => {} : send);
+    this.#subagents = new Subagents(send);
     send(firstEvent(input));
   }
 
@@ -158,7 +157,7 @@ export class Encoder implements RunListener {
 
   #result(callId: string, result: ToolResult, parent: string | undefined): void {
     if (this.#opened?.thread.call(callId)?.call.runBy === "frontend") this.#withdraw(callId);
-    else sendResult(this.#send, resultFor(this.#input.legacy, writeResult(callId, result)), tagOf(parent));
+    else sendResult(this.#send, writeResult(callId, result), tagOf(parent));
   }
 
   #handOver(record: CallRecord): void {

@@ -27,6 +27,7 @@ const MAX_LIST_LENGTH = 10_000;
 
 const id = z.string().max(MAX_ID_LENGTH);
 const key = z.string().refine(isStorableKey, KEY_RULE);
+const optionalKey = z.preprocess((given) => (given === "" ? undefined : given), key.nullish());
 const text = z.string().nullish();
 const json = z.unknown().refine((value) => !nestsDeeperThan(value, MAX_DEPTH), `nests deeper than ${MAX_DEPTH} levels`);
 const object = <Shape extends z.ZodRawShape>(shape: Shape) => z.preprocess(camelCased, z.object(shape));
@@ -38,29 +39,42 @@ const list = <Member extends z.ZodType>(member: Member, keep: (member: unknown) 
     .transform((members) => members.filter(keep))
     .pipe(z.array(member) as z.ZodType<z.output<Member>[], unknown[]>);
 
+/** Names, `metadata` and `encryptedValue` are kept only so that a snapshot does not lose them. */
+const metadata = json.transform((given) => (isObject(given) ? given : undefined)).optional();
+
 const MEDIA = ["image", "document", "video", "audio"] as const;
-const PART_TYPES = new Set<unknown>(["text", "binary", ...MEDIA]);
-const source = object({ type: z.enum(["data", "url", "file"]), value: z.string(), mimeType: text, provider: text });
+const SOURCES = ["data", "url", "file"] as const;
+const source = object({ type: z.enum(SOURCES), value: z.string(), mimeType: text, provider: text });
 const part = z.preprocess(
   camelCased,
   z.discriminatedUnion("type", [
-    z.object({ type: z.literal("text"), text: z.string() }),
-    z.object({ type: z.enum(MEDIA), source, metadata: json.optional() }),
+    z.object({ type: z.literal("text"), text: z.string(), id: text, metadata: json.optional() }),
+    z.object({ type: z.enum(MEDIA), source, id: text, metadata: json.optional() }),
     z.object({ type: z.literal("binary"), mimeType: z.string(), id: text, url: text, data: text, filename: text }),
   ]),
 );
-const parts = list(part, (given) => !isObject(given) || typeof given.type !== "string" || PART_TYPES.has(given.type));
-const call = z.object({ id, type: text, function: z.object({ name: id, arguments: text }) });
+const isOfUnknownKind = (given: unknown, kinds: readonly string[]) =>
+  isObject(given) && typeof given.type === "string" && !kinds.includes(given.type);
+const parts = list(
+  part,
+  (given) => !isOfUnknownKind(given, ["text", "binary", ...MEDIA]) && !isOfUnknownKind(Object(given).source, SOURCES),
+);
+const call = z.object({
+  id,
+  function: z.object({ name: z.string(), arguments: text }),
+  metadata,
+  encryptedValue: text,
+});
 
-/** `name`, `metadata` and `encryptedValue` are kept only so that a snapshot does not lose them. */
-const common = {
+const spoken = z.object({
   id: id.nullish(),
+  role: z.string(),
+  content: z.unknown().optional(),
   subagentRunId: id.nullish(),
   name: text,
-  metadata: json.transform((given) => (isObject(given) ? given : undefined)).optional(),
+  metadata,
   encryptedValue: text,
-};
-const spoken = z.object({ ...common, role: z.string(), content: z.unknown().optional() });
+});
 const MESSAGES = new Map<unknown, z.ZodType<{ id?: string | null | undefined; content?: unknown }>>([
   ["user", spoken],
   ["system", spoken],
@@ -71,12 +85,12 @@ const MESSAGES = new Map<unknown, z.ZodType<{ id?: string | null | undefined; co
 
 const envelope = object({
   threadId: key,
-  runId: key.nullish(),
-  parentRunId: key.nullish(),
+  runId: optionalKey,
+  parentRunId: optionalKey,
   protocolVersion: text,
   messages: z.custom<unknown[]>(Array.isArray, "expected an array").nullish(),
   tools: list(z.object({ name: id.min(1), description: text, parameters: json.optional() })).nullish(),
-  context: list(z.object({ description: text, value: json })).nullish(),
+  context: list(z.object({ description: text, value: json.optional() })).nullish(),
   state: json.optional(),
   forwardedProps: json.optional(),
   resume: list(
@@ -123,9 +137,11 @@ function readMessage(given: unknown, index: number): ReplayedMessage | undefined
 /** Some clients send a tool's return value as it is, where the protocol has its JSON text. */
 function readContent(content: unknown, role: unknown, index: number): unknown {
   const path = ["messages", index, "content"];
-  const isParts = Array.isArray(content) && content.some((member) => isObject(member) && PART_TYPES.has(member.type));
-  if (role === "tool" && !isParts) return JSON.stringify(parse(json, content, path));
-  return parse(parts, content, path);
+  if (role !== "tool") return parse(parts, content, path);
+  const { data: asParts = [] } = parts.safeParse(content);
+  return asParts.length > 0 || (Array.isArray(content) && content.length === 0)
+    ? asParts
+    : JSON.stringify(parse(json, content, path));
 }
 
 function parse<T>(schema: z.ZodType<T>, value: unknown, at: PropertyKey[]): T {

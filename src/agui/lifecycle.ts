@@ -1,5 +1,5 @@
 /** A run's first event and its last. */
-import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent } from "@ag-ui/core";
+import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedOutcome } from "@ag-ui/core";
 import { spelledOut } from "../json.ts";
 import { wireIdOf } from "../ledger/thread.ts";
 import type { Outcome } from "../loop/run.ts";
@@ -17,7 +17,7 @@ export function firstEvent({ threadId, runId, parentRunId }: Input): Event {
   };
 }
 
-export function lastEvents({ threadId, runId, legacy, resume }: Input, ending: Ending): Event[] {
+export function lastEvents({ threadId, runId, resume }: Input, ending: Ending): Event[] {
   const { outcome, usage = [] } = ending;
   const used = usage.length > 0 && { usage: [...usage] };
   const finished = { type: EventType.RUN_FINISHED, threadId, runId } as const;
@@ -25,20 +25,19 @@ export function lastEvents({ threadId, runId, legacy, resume }: Input, ending: E
     const { code, publicMessage: message } = outcome.error;
     const error = { type: EventType.RUN_ERROR, code, message, ...used } as const;
     // CopilotKit keeps its interrupts pending, and refuses every message, until it has seen RUN_FINISHED.
-    return resume.length === 0 ? [error] : [{ ...finished, ...(!legacy && { outcome: { type: "cancelled" } }) }, error];
+    return resume.length === 0 ? [error] : [{ ...finished, outcome: { type: "cancelled" } }, error];
   }
   const stopReason = "stopReason" in outcome && outcome.stopReason;
   const rest = { ...resultOf(outcome), ...(stopReason && { metadata: { stopReason } }), ...used };
-  return [{ ...finished, ...outcomeOf(ending, legacy), ...rest }];
+  return [{ ...finished, outcome: outcomeOf(ending), ...rest }];
 }
 
-/** Clients before 1.0 throw on `cancelled` and on `pendingToolCallIds`. */
-function outcomeOf(ending: Ending, legacy: boolean): Pick<RunFinishedEvent, "outcome"> {
+function outcomeOf(ending: Ending): RunFinishedOutcome {
   const interrupts = openInterrupts(ending);
-  if (interrupts.length > 0) return { outcome: { type: "interrupt", interrupts } };
-  if (ending.outcome.status === "cancelled") return legacy ? {} : { outcome: { type: "cancelled" } };
-  const pendingToolCallIds = legacy ? [] : (ending.handover ?? []).map(wireIdOf);
-  return { outcome: { type: "success", ...(pendingToolCallIds.length > 0 && { pendingToolCallIds }) } };
+  if (interrupts.length > 0) return { type: "interrupt", interrupts };
+  if (ending.outcome.status === "cancelled") return { type: "cancelled" };
+  const pendingToolCallIds = (ending.handover ?? []).map(wireIdOf);
+  return { type: "success", ...(pendingToolCallIds.length > 0 && { pendingToolCallIds }) };
 }
 
 /** AG-UI has no null result. */

@@ -1,7 +1,6 @@
-import { idsIn, type ReplayedMessage } from "../history/replayed.ts";
 import { type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
 import type { HistoryMode, Opening } from "../thread/request.ts";
-import { streamable, withStandIns } from "./catch-up.ts";
+import { spoiltTurns, streamable } from "./catch-up.ts";
 import type { Input } from "./input.ts";
 import { replay, type Send } from "./streams.ts";
 import { snapshotOf, View } from "./view.ts";
@@ -20,7 +19,6 @@ export class Mirror {
   readonly #options: MirrorOptions;
   readonly #view: View;
   readonly #inPlay: Set<TurnRecord>;
-  #sentIds: Set<string> | undefined;
 
   constructor(opening: Opening, options: MirrorOptions) {
     this.#opening = opening;
@@ -34,9 +32,9 @@ export class Mirror {
 
   /** Sends what the client lacks of the turns that the run goes on from. */
   catchUp(): void {
-    const { thread, owed, isReplay } = this.#opening;
+    const { owed, isReplay } = this.#opening;
     const { input, history, send } = this.#options;
-    const spoilt = withStandIns(thread, input.messages, this.#inPlay);
+    const spoilt = spoiltTurns(this.#opening, this.#inPlay);
     for (const root of spoilt) this.#inPlay.add(root);
     // Under server history a request does not show what its client holds.
     if (spoilt.length > 0 || (history === "server" && isReplay)) this.snapshot();
@@ -58,15 +56,11 @@ export class Mirror {
 
   /** Whether the client came with this call, under the id that it was handed over with. */
   wasHanded({ handedAs }: CallRecord): boolean {
-    if (!handedAs) return false;
-    this.#sentIds ??= new Set(this.#options.input.messages.flatMap(idsIn));
-    return this.#sentIds.has(handedAs.wireId);
+    return handedAs !== undefined && this.#opening.held.has(handedAs.wireId);
   }
 
   snapshot(): void {
-    const { messages } = this.#opening;
-    const isServer = this.#options.history === "server";
-    const stored = isServer ? messages.flatMap((message: ReplayedMessage) => this.#view.rootsOf(message)) : [];
-    this.#options.send(snapshotOf(this.#view.messages(messages, new Set([...stored, ...this.#inPlay]))));
+    const all = this.#options.history === "server";
+    this.#options.send(snapshotOf(this.#view.messages(this.#opening.messages, this.#inPlay, { all })));
   }
 }

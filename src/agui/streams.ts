@@ -1,5 +1,5 @@
 /** AG-UI's START, content and END triples. Whatever is opened here can be closed here, and only once. */
-import { contentToText, type Event, EventType, type Message, type ToolMessage } from "@ag-ui/core";
+import { type Event, EventType, type Message, type ToolMessage } from "@ag-ui/core";
 import type { JsonObject } from "../json.ts";
 
 export type Send = (event: Event) => void;
@@ -93,11 +93,6 @@ export class OpenCall {
   end(): void {
     this.#send({ type: EventType.TOOL_CALL_END, ...this.#about });
   }
-}
-
-/** Clients before 1.0 throw on a result that is a list of parts. */
-export function resultFor(legacy: boolean, message: ToolMessage): ToolMessage {
-  return legacy ? { ...message, content: contentToText(message.content) } : message;
 }
 
 export function sendResult(send: Send, { id, toolCallId, content, error }: ToolMessage, tag: Tag): void {

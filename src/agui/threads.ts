@@ -1,12 +1,11 @@
 /** Stored threads, read back by their id. */
 import type { Message } from "@ag-ui/core";
 import { TurnbridgeError } from "../errors.ts";
-import type { ThreadKey, ThreadPage } from "../ledger/store.ts";
+import { inStore, type ThreadKey, type ThreadPage } from "../ledger/store.ts";
 import { Thread } from "../ledger/thread.ts";
 import { checkKey } from "../limits.ts";
 import type { Host } from "../thread/host.ts";
 import { type OpenInterrupt, openInterrupts } from "../thread/interrupts.ts";
-import { inStore } from "../thread/leases.ts";
 import { storedMessages } from "../thread/stored-history.ts";
 import { View } from "./view.ts";
 
@@ -29,13 +28,13 @@ export class Threads {
 
   /** Last written first. */
   async list(scope: string, { limit = 50, cursor }: { limit?: number; cursor?: string } = {}): Promise<ThreadPage> {
-    checkKey("scope", scope);
+    this.#checkScope(scope);
     if (limit > MAX_PAGE) throw new TurnbridgeError("invalid_request", `limit must be at most ${MAX_PAGE}.`);
     return inStore(this.#host.store.list(scope, { limit, cursor }));
   }
 
   async read(scope: string, threadId: string): Promise<StoredThread | undefined> {
-    const { records, running } = await inStore(this.#host.store.read(keyOf(scope, threadId), 0));
+    const { records, running } = await inStore(this.#host.store.read(this.#keyOf(scope, threadId), 0));
     if (records.length === 0) return undefined;
     const thread = new Thread().load(records);
     const interrupts = openInterrupts({ pauses: [...thread.openPauses] });
@@ -50,7 +49,7 @@ export class Threads {
 
   /** Returns whether the thread was running, on any process. */
   async stop(scope: string, threadId: string): Promise<boolean> {
-    return this.#host.leases.stop(keyOf(scope, threadId));
+    return this.#host.leases.stop(this.#keyOf(scope, threadId));
   }
 
   /** Stops the thread's run and waits for it first. Returns whether there was such a thread. */
@@ -73,14 +72,18 @@ export class Threads {
     }
     return inStore(this.#host.store.prune(olderThanMs));
   }
+
+  #keyOf(scope: string, threadId: string): ThreadKey {
+    return { scope: this.#checkScope(scope), threadId: checkKey("threadId", threadId) };
+  }
+
+  /** An endpoint without identity keeps its threads under the empty scope. */
+  #checkScope(scope: string): string {
+    return scope === "" && this.#host.history === "client" ? scope : checkKey("scope", scope);
+  }
 }
 
 export function messagesOf(thread: Thread, legacy: boolean): Message[] {
   const view = new View(thread, { legacy, withReasoning: true, showsUnanswered: ({ handedAs }) => !!handedAs });
-  const stored = storedMessages(thread);
-  return view.messages(stored, new Set(stored.flatMap((message) => view.rootsOf(message))));
-}
-
-function keyOf(scope: string, threadId: string): ThreadKey {
-  return { scope: checkKey("scope", scope), threadId: checkKey("threadId", threadId) };
+  return view.messages(storedMessages(thread), new Set(), { all: true });
 }

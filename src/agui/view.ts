@@ -3,9 +3,10 @@ import { type Event, EventType, type Message, omitOptionalNulls } from "@ag-ui/c
 import { idsIn, type ReplayedMessage } from "../history/replayed.ts";
 import { writeAssistant, writeCall, writeReplayed, writeResult } from "../history/write.ts";
 import { type CallRecord, rootOf, type Thread, type TurnRecord, wireIdOf } from "../ledger/thread.ts";
-import { resultFor, tagOf } from "./streams.ts";
+import { tagOf } from "./streams.ts";
 
 export interface ViewOptions {
+  /** A client before 1.0 gets its attachments back in the form that it sent. */
   legacy: boolean;
   /** A snapshot that holds reasoning replaces all of the client's, so it is only for a client that has none. */
   withReasoning?: boolean;
@@ -22,23 +23,20 @@ export class View {
     this.#options = options;
   }
 
-  /** The top-level turns that a message is part of. */
-  rootsOf(message: ReplayedMessage): TurnRecord[] {
-    return idsIn(message)
-      .flatMap((id) => this.#thread.turn(id) ?? [])
-      .map(rootOf);
-  }
-
-  /** Each turn in play goes where `base` first refers to it, or else last. */
-  messages(base: readonly ReplayedMessage[], inPlay: ReadonlySet<TurnRecord>): Message[] {
-    const unplaced = new Set(inPlay);
+  /** Each turn in play goes where `base` first refers to it, or else last. With `all`, every turn that it refers to is. */
+  messages(base: readonly ReplayedMessage[], inPlay: ReadonlySet<TurnRecord>, { all = false } = {}): Message[] {
+    const placed = new Set<TurnRecord>();
+    const place = (root: TurnRecord) => (placed.size < placed.add(root).size ? this.write(root) : []);
     const messages = base.flatMap((message) => {
-      const roots = this.rootsOf(message).filter((root) => inPlay.has(root));
+      const roots = idsIn(message)
+        .flatMap((id) => this.#thread.turn(id) ?? [])
+        .map(rootOf)
+        .filter((root) => all || inPlay.has(root));
       if (roots.length === 0) return writeReplayed(message, this.#options.legacy);
-      return roots.flatMap((root) => (unplaced.delete(root) ? this.write(root) : []));
+      return roots.flatMap(place);
     });
     const given = new Map((base as Message[]).map(({ id, metadata }) => [id, metadata]));
-    return [...messages, ...[...unplaced].flatMap((root) => this.write(root))].map((message) => {
+    return [...messages, ...[...inPlay].flatMap(place)].map((message) => {
       const metadata = given.get(message.id);
       return metadata ? { ...message, metadata: { ...metadata, ...message.metadata } } : message;
     });
@@ -75,10 +73,11 @@ export class View {
   }
 
   #result(record: CallRecord): Message[] {
-    const { call, answeredBy } = record;
-    if (!call.result) return [];
+    const { call, answeredBy, finishedAt = 0 } = record;
+    const isUnstored = answeredBy === undefined && finishedAt > this.#thread.storedPosition;
+    if (!call.result || isUnstored) return [];
     const message = writeResult(wireIdOf(record), call.result);
-    return [resultFor(this.#options.legacy, { ...message, id: answeredBy || message.id })];
+    return [{ ...message, id: answeredBy || message.id }];
   }
 }
 

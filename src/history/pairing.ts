@@ -1,3 +1,4 @@
+import { digestOf } from "../json.ts";
 import type { ReportRepair } from "./repair.ts";
 import { parseArguments, type ReplayedCall, supersedes } from "./replayed.ts";
 import type { AssistantTurn, Call, ToolResult } from "./transcript.ts";
@@ -54,6 +55,15 @@ export class Pairing {
     return undefined;
   }
 
+  /** Lets a waiting call have this result until one of its own comes, and returns that call's turn. */
+  lendResult(callId: string, result: ToolResult): AssistantTurn | undefined {
+    const namesakes = this.#latest.get(callId);
+    const waiting = namesakes?.calls[namesakes.answered];
+    if (!waiting || waiting.result) return undefined;
+    waiting.result = result;
+    return namesakes?.turn;
+  }
+
   /** A result that came before any call with its id goes to the first such call, if that got no other. */
   settleEarlyResults(): void {
     for (const [callId, { result, firstCall }] of this.#early) {
@@ -73,7 +83,7 @@ export class Pairing {
 /** Whether the call is one of `namesakes` again. A whole copy completes one whose arguments were cut off. */
 function absorbs(namesakes: Namesakes, call: Call): boolean {
   const last = namesakes.calls.at(-1);
-  const signature = ({ name, input }: Call) => JSON.stringify([name, input]);
+  const signature = ({ name, input }: Call) => digestOf([name, input]);
   namesakes.signatures ??= new Set(namesakes.calls.map(signature));
   if (namesakes.signatures.has(signature(call))) return true;
   namesakes.signatures.add(signature(call));

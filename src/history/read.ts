@@ -1,5 +1,6 @@
 import { Pairing } from "./pairing.ts";
 import type { ReportRepair } from "./repair.ts";
+import { repeatDetector } from "./repeats.ts";
 import { type MessageOf, type ReplayedMessage, readContent, readResult } from "./replayed.ts";
 import { type AssistantTurn, type Call, isBlank, type Turn, textOf, textPart } from "./transcript.ts";
 
@@ -22,7 +23,7 @@ export function readHistory(
   const isRepeat = repeatDetector();
   for (const message of messages) {
     if (message.role === "activity" || message.role === "reasoning") continue;
-    if (isRepeat(message)) report("duplicate_message", message.id);
+    if (isRepeat(message)) reader.readRepeat(message);
     else reader.read(message);
   }
   return reader.finish();
@@ -52,6 +53,14 @@ class HistoryReader {
     else if (message.role === "system" || message.role === "developer") this.#readUser(message);
   }
 
+  /** Where ids are reused, two calls may have results that are alike in every way. */
+  readRepeat(message: ReplayedMessage): void {
+    const isResult = message.role === "tool" && !message.subagentRunId;
+    const turn = isResult && this.#pairing.lendResult(message.toolCallId, readResult(message));
+    if (!turn) this.#report("duplicate_message", message.id);
+    else if (turn === this.#open) this.#open = undefined;
+  }
+
   finish(): Turn[] {
     this.#pairing.settleEarlyResults();
     return this.#turns;
@@ -60,6 +69,7 @@ class HistoryReader {
   /** A browser's answer to a sub-agent's call comes back untagged, so the call's id has to be remembered. */
   #skipSubagent(message: ReplayedMessage): void {
     if (message.role === "assistant") for (const { id } of message.toolCalls ?? []) this.#subagentCalls.add(id);
+    else if (message.role === "tool") this.#subagentCalls.delete(message.toolCallId);
   }
 
   #readUser({ id, role, content }: MessageOf<"user" | "system" | "developer">): void {
@@ -133,7 +143,7 @@ class HistoryReader {
 /** An answer without calls holds nothing that needs protecting, so the client may edit it. */
 function isEditedAnswer(turn: AssistantTurn, text: string): boolean {
   const said = textOf(turn.parts);
-  return !said.startsWith(text) && !text.startsWith(said) && !turn.parts.some((part) => part.type === "call");
+  return text !== "" && !text.startsWith(said) && !turn.parts.some((part) => part.type === "call");
 }
 
 /** Text goes before the turn's calls. A later copy of the turn's own message replaces the start that it repeats. */
@@ -142,22 +152,4 @@ function addText(turn: AssistantTurn, text: string, messageId: string): void {
   if (first?.type !== "text") turn.parts.unshift(textPart(text));
   else if (messageId === turn.id && text.startsWith(first.text)) first.text = text;
   else first.text += `\n\n${text}`;
-}
-
-/** A repeat has both the id and the substance of an earlier message. Only ids that collide are looked into. */
-function repeatDetector(): (message: ReplayedMessage) => boolean {
-  const firstById = new Map<string, ReplayedMessage | "compared">();
-  const substances = new Set<string>();
-  return (message) => {
-    const first = firstById.get(message.id);
-    if (message.id !== "") firstById.set(message.id, first ? "compared" : message);
-    if (!first) return false;
-    if (first !== "compared") substances.add(substanceOf(first));
-    return substances.size === substances.add(substanceOf(message)).size;
-  };
-}
-
-function substanceOf(message: ReplayedMessage): string {
-  const { id, role, content, toolCalls, toolCallId, error } = message as Record<string, unknown>;
-  return JSON.stringify([id, role, content, toolCalls, toolCallId, error]);
 }

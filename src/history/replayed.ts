@@ -49,7 +49,7 @@ export function readContent(content: ReplayedContent): Content[] {
   const modern = new Set(content.flatMap((part) => ("source" in part ? [part.source.value] : [])));
   return content.flatMap((part): Content[] => {
     if (part.type === "text") return [textPart(part.text)];
-    if (part.type !== "binary") return [readMedia(part)];
+    if (part.type !== "binary") return part.source ? [readMedia(part)] : [];
     const media = readBinary(part);
     return modern.has(media.source.value) ? [] : [media];
   });

@@ -1,4 +1,5 @@
 /** What a thread's ledger can say. A stored record is a JSON array of these, so they are the store format. */
+import type { Operation } from "fast-json-patch";
 import type { ErrorCode } from "../errors.ts";
 import type { ReplayedMessage } from "../history/replayed.ts";
 import type { AssistantTurn, ToolResult } from "../history/transcript.ts";
@@ -58,7 +59,8 @@ export type Entry =
   /** A frontend call was handed over: under its own ids, or under new ones if it had been withdrawn. */
   | { type: "handed"; callId: string; wireId: string; messageId: string }
   | { type: "once"; callId: string; key: string; value?: unknown }
-  | { type: "state"; turnId?: string | undefined; value: unknown }
+  /** Has the whole `value`, or a JSON Patch against the state entry before it. */
+  | { type: "state"; turnId?: string | undefined; value?: unknown; patch?: Operation[] }
   /** Stands in for all turns up to `through`, for as long as they still have this digest. */
   | { type: "summary"; through: string; digest: string; text: string }
   /** A guardrail blocked this user message. */

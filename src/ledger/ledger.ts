@@ -1,6 +1,7 @@
 import { TurnbridgeError } from "../errors.ts";
 import type { Entry } from "./entries.ts";
-import type { Lease, Store } from "./store.ts";
+import { compacted } from "./saved-state.ts";
+import { inStore, type Lease, type Store } from "./store.ts";
 import { Thread } from "./thread.ts";
 
 /**
@@ -29,7 +30,7 @@ export class Ledger {
 
   add(entry: Entry, { sync = false } = {}): void {
     // Serialized now, because later entries change the objects that this one holds.
-    const text = JSON.stringify(entry);
+    const text = JSON.stringify(entry.type === "state" ? compacted(entry, this.thread.latest.state) : entry);
     this.thread.apply(entry);
     this.#unwritten.push(text);
     this.#mustSync ||= sync;
@@ -57,10 +58,12 @@ export class Ledger {
     const options = { paused: this.thread.openPauses.size > 0, title: this.title, sync: this.#mustSync };
     this.#unwritten = [];
     this.#mustSync = false;
-    const held = await this.#store.append(this.#lease, record, options).catch((error: unknown) => {
-      throw this.#fail(TurnbridgeError.from(error, "store_failed"));
+    const { position } = this.thread;
+    const held = await inStore(this.#store.append(this.#lease, record, options)).catch((error: TurnbridgeError) => {
+      throw this.#fail(error);
     });
     if (!held) throw this.loseLease();
+    this.thread.storedPosition = position;
   }
 
   #fail(error: TurnbridgeError): TurnbridgeError {

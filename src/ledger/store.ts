@@ -1,3 +1,5 @@
+import { TurnbridgeError } from "../errors.ts";
+
 /** Both strings are well formed, hold no NUL and have at most 256 characters. `scope` is empty without identity. */
 export interface ThreadKey {
   readonly scope: string;
@@ -68,4 +70,16 @@ export interface Store {
 
   /** Frees what the store opened itself. */
   close(): Promise<void>;
+}
+
+/** A key as one string, for a Map. */
+export function keyId({ scope, threadId }: ThreadKey): string {
+  return `${scope}\0${threadId}`;
+}
+
+/** Gives a store's failure its code. */
+export function inStore<T>(work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw TurnbridgeError.from(error, "store_failed");
+  });
 }

@@ -3,10 +3,11 @@ import type { ReplayedMessage } from "../history/replayed.ts";
 import type { AssistantTurn, Call } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
 import type { Answer, Entry, EntryOf, Interrupt, RecordedOutcome, Verdict } from "./entries.ts";
+import { SavedState } from "./saved-state.ts";
 
 /** What was last recorded of the shared state and of a run's end: on one turn, or in the whole thread. */
 interface Marks {
-  state?: { value: unknown };
+  state?: SavedState;
   outcome?: RecordedOutcome;
 }
 
@@ -54,12 +55,15 @@ export class Thread {
   readonly summaries: EntryOf<"summary">[] = [];
   /** Digests by message id. */
   readonly blocked = new Map<string, string>();
+  /** It has an outcome only while nothing has been recorded since. */
   readonly latest: Marks = {};
+  /** How many entries there are, and how many of them are known to be past being lost. */
+  position = 0;
+  storedPosition = 0;
 
   readonly #turns = new Map<string, TurnRecord>();
   readonly #calls = new Map<string, CallRecord>();
   readonly #pauses = new Map<string, Pause>();
-  #position = 0;
 
   /** Finds a turn by its id, or by any id under which one of its calls was shown. */
   turn(id: string): TurnRecord | undefined {
@@ -76,11 +80,13 @@ export class Thread {
 
   load(records: readonly string[]): this {
     for (const record of records) for (const entry of JSON.parse(record) as Entry[]) this.apply(entry);
+    this.storedPosition = this.position;
     return this;
   }
 
   apply(entry: Entry): void {
-    this.#position++;
+    this.position++;
+    this.latest.outcome = undefined;
     if ("callId" in entry) this.#applyToCall(entry, known(this.#calls, entry.callId));
     else if (entry.type === "message") this.timeline.push(entry.message);
     else if (entry.type === "turn") this.#addTurn(entry);
@@ -88,7 +94,7 @@ export class Thread {
     else if (entry.type === "answered") this.#answer(entry);
     else if (entry.type === "summary") this.summaries.push(entry);
     else if (entry.type === "blocked") this.blocked.set(entry.messageId, entry.digest);
-    else if (entry.type === "state") this.#mark(entry.turnId, { state: entry });
+    else if (entry.type === "state") this.#mark(entry.turnId, { state: new SavedState(entry, this.latest.state) });
     else if (entry.type === "ended") this.#mark(entry.turnId, { outcome: entry.outcome });
     else throw new TurnbridgeError("store_failed", "This thread was written by a newer turnbridge. Upgrade this one.");
   }
@@ -112,12 +118,12 @@ export class Thread {
     switch (entry.type) {
       case "started":
         record.attempt = { input: entry.input ?? record.call.input, repeatable: entry.repeatable ?? false, open: true };
-        record.firstStartedAt ??= this.#position;
+        record.firstStartedAt ??= this.position;
         break;
       case "result":
         record.call.result = entry.result;
         record.answeredBy = entry.messageId;
-        record.finishedAt = this.#position;
+        record.finishedAt = this.position;
         break;
       case "handed":
         record.handedAs = entry;

@@ -7,7 +7,7 @@ import { checkAmount, type Limits, resolveLimits } from "../limits.ts";
 import { defaultLogger, type Logger, withFields } from "../logger.ts";
 import { ABORTED, failed, type Loop } from "../loop/run.ts";
 import { sqliteStore } from "../stores/sqlite.ts";
-import { Leases } from "./leases.ts";
+import { Leases, type OnSignal } from "./leases.ts";
 import { Repairs } from "./repairs.ts";
 import type { Ending, HistoryMode, RunListener, RunRequest } from "./request.ts";
 import { runSession } from "./session.ts";
@@ -73,7 +73,7 @@ export class Host {
   /** Takes no new run, and resolves when the last one has ended. The store stays open. */
   async close({ graceMs = 20_000 }: CloseOptions = {}): Promise<void> {
     const abortAll = () => this.#running.forEach((_, control) => void control.abort());
-    const timer = setTimeout(abortAll, checkAmount("graceMs", graceMs));
+    const timer = setTimeout(abortAll, graceMs === 0 ? 0 : checkAmount("graceMs", graceMs));
     this.closing = true;
     await Promise.all(this.#running.values());
     clearTimeout(timer);
@@ -94,10 +94,11 @@ export class Host {
     const { store, history, limits } = this;
     const { signal } = control;
     const repairs = new Repairs((repair) => listener.onRepair?.(repair));
-    const hold = await this.leases.take(request.caller, signal);
+    let ledger: Ledger | undefined;
+    const onSignal: OnSignal = (told) => (told === "lost" ? ledger?.loseLease() : control.abort());
+    const hold = await this.leases.take(request.caller, signal, onSignal);
     try {
-      const ledger = new Ledger(store, hold.lease, hold.records.splice(0), (error) => control.abort(error));
-      hold.onSignal = (told) => (told === "lost" ? ledger.loseLease() : control.abort());
+      ledger = new Ledger(store, hold.lease, hold.records.splice(0), (error) => control.abort(error));
       const setting = { ledger, signal, history, limits, logger, reportRepair: repairs.report };
       return await runSession(loop, request, listener, setting);
     } finally {

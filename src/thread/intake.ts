@@ -2,6 +2,7 @@
 import { idsIn, type ReplayedMessage, readResult, supersedes } from "../history/replayed.ts";
 import type { EntryOf } from "../ledger/entries.ts";
 import { type CallRecord, type Pause, rootOf, type Thread, type TurnRecord, wireIdOf } from "../ledger/thread.ts";
+import { Holdings } from "./holdings.ts";
 import type { HistoryMode, RunRequest } from "./request.ts";
 import { storedMessages, unstoredMessages } from "./stored-history.ts";
 
@@ -16,8 +17,9 @@ export interface Intake {
   resumes: TurnRecord | undefined;
   /** Top-level turns that are paused or resumed, and all that followed from them, oldest first. */
   owed: TurnRecord[];
-  /** Top-level turns whose sub-agents the client has answered, and has not seen the end of. */
-  delegating: TurnRecord[];
+  /** Top-level turns in which the client holds a backend call without its result. */
+  unresolved: TurnRecord[];
+  held: Holdings;
   /** Whether the client has been given this frontend call. */
   hasHad(record: CallRecord): boolean;
   /** An earlier request brought the same answers or, under server history, the same messages. */
@@ -26,6 +28,7 @@ export interface Intake {
 
 export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode): Intake {
   const isServer = history === "server";
+  const held = new Holdings(request.messages);
   const unstored = isServer ? unstoredMessages(thread, request.messages) : [];
   const frontendResults = frontendResultsIn(thread, request.messages);
   const named = request.resume.flatMap(({ interruptId }) => thread.pause(interruptId) ?? []);
@@ -36,13 +39,10 @@ export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode
   const answersNothingNew = named.every(({ answer }) => answer);
   const bringsNothingNew = isServer ? unstored.length + frontendResults.size === 0 : named.length > 0;
   const isRepeat = answersNothingNew && bringsNothingNew;
-  let sentIds: Set<string> | undefined;
-  function hasHad(record: CallRecord): boolean {
-    // Under server history a request does not show what its client holds, but a repeat shows that it missed something.
-    if (isServer) return record.handedAs !== undefined && !isRepeat;
-    sentIds ??= new Set(request.messages.flatMap(idsIn));
-    return sentIds.has(wireIdOf(record));
-  }
+  // Under server history a request does not show what its client holds, but a repeat shows that it missed something.
+  const hasHad = (record: CallRecord) => (isServer ? !!record.handedAs && !isRepeat : held.has(wireIdOf(record)));
+  const lacksResult = ({ call, holder }: CallRecord) =>
+    !holder.parent && !call.runBy && !held.answerTo(call.id) && held.has(call.id);
   return {
     messages: isServer ? storedMessages(thread).concat(unstored) : request.messages,
     unstored,
@@ -50,7 +50,8 @@ export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode
     open: visible,
     resumes: owed.findLast((root) => resumed.has(root)),
     owed,
-    delegating: isServer ? [] : stillDelegating(thread, request.messages),
+    unresolved: isServer ? [] : thread.calls.filter(lacksResult).map(({ holder }) => holder),
+    held,
     hasHad,
     isRepeat,
   };
@@ -69,18 +70,6 @@ function frontendResultsIn(thread: Thread, messages: readonly ReplayedMessage[])
     results.set(record, { type: "result", callId: record.call.id, result, messageId: message.id });
   }
   return results;
-}
-
-function stillDelegating({ calls }: Thread, messages: readonly ReplayedMessage[]): TurnRecord[] {
-  const nested = calls.filter(({ holder, call }) => holder.parent && call.runBy === "frontend");
-  if (nested.length === 0) return [];
-  const answered = new Set(messages.flatMap((message) => (message.role === "tool" ? message.toolCallId : [])));
-  const topCallOf = (record: CallRecord): CallRecord =>
-    record.holder.parent ? topCallOf(record.holder.parent) : record;
-  return nested
-    .filter((record) => answered.has(record.call.id) || answered.has(wireIdOf(record)))
-    .map(topCallOf)
-    .flatMap(({ call, holder }) => (answered.has(call.id) ? [] : holder));
 }
 
 /** Without a scope a thread id proves nothing, so a pause is known only to those who hold one of its random ids. */

@@ -1,16 +1,23 @@
 import { randomUUID } from "node:crypto";
 import { onAbort, wait } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
-import type { Lease, Store, ThreadKey } from "../ledger/store.ts";
+import { inStore, keyId, type Lease, type Store, type ThreadKey } from "../ledger/store.ts";
 import type { Limits } from "../limits.ts";
 import type { Logger } from "../logger.ts";
 
 export interface Hold {
   lease: Lease;
   records: string[];
-  /** Called when someone asks the run to stop, or another holder has taken the thread. */
-  onSignal?: (signal: "stop" | "lost") => void;
   release(): Promise<void>;
+}
+
+/** Called when someone asks the thread's runs to stop, or another holder has taken the thread. */
+export type OnSignal = (signal: "stop" | "lost") => void;
+
+/** One who holds a thread or is about to. `wake` is set while it waits. */
+interface Taker {
+  onSignal: OnSignal | undefined;
+  wake?: (() => void) | undefined;
 }
 
 const FIRST_POLL_MS = 10;
@@ -22,8 +29,7 @@ export class Leases {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #logger: Logger;
-  readonly #holds = new Map<string, Hold>();
-  readonly #waiters = new Map<string, Set<{ wake?: () => void }>>();
+  readonly #takers = new Map<string, Set<Taker>>();
 
   constructor(store: Store, limits: Limits, logger: Logger) {
     this.#store = store;
@@ -32,44 +38,52 @@ export class Leases {
   }
 
   /** Waits for the thread, and rejects with the signal's reason if that aborts first. */
-  async take({ scope, threadId }: ThreadKey, signal: AbortSignal): Promise<Hold> {
+  async take({ scope, threadId }: ThreadKey, signal: AbortSignal, onSignal?: OnSignal): Promise<Hold> {
     const lease = { scope, threadId, holder: randomUUID() };
-    const records = (await this.#acquire(lease)) ?? (await this.#queue(lease, signal));
-    const renewal = setInterval(() => this.#renew(hold), this.#limits.leaseMs / RENEWALS_PER_LEASE).unref();
-    const hold: Hold = {
-      lease,
-      records,
-      release: () => {
+    const taker: Taker = { onSignal };
+    const takers = this.#takers.get(keyId(lease)) ?? new Set();
+    this.#takers.set(keyId(lease), takers.add(taker));
+    const leave = () => takers.delete(taker) && takers.size === 0 && this.#takers.delete(keyId(lease));
+    try {
+      const records = (await this.#acquire(lease)) ?? (await this.#queue(lease, taker, signal));
+      const renewal = setInterval(() => this.#renew(lease, taker), this.#limits.leaseMs / RENEWALS_PER_LEASE).unref();
+      const release = () => {
         clearInterval(renewal);
-        return this.#release(hold);
-      },
-    };
-    this.#holds.set(idOf(lease), hold);
-    return hold;
+        taker.onSignal = undefined;
+        leave();
+        return this.#release(lease);
+      };
+      return { lease, records, release };
+    } catch (error) {
+      leave();
+      throw error;
+    }
   }
 
-  /** Returns whether the thread was running. A run on another process hears of it at its next renewal. */
+  /** Returns whether anything was running or waiting. A run on another process hears of it at its next renewal. */
   async stop(key: ThreadKey): Promise<boolean> {
-    const here = this.#holds.get(idOf(key));
-    here?.onSignal?.("stop");
-    return here !== undefined || inStore(this.#store.requestStop(key));
+    const here = [...(this.#takers.get(keyId(key)) ?? [])];
+    for (const { onSignal } of here) onSignal?.("stop");
+    return (await inStore(this.#store.requestStop(key))) || here.length > 0;
   }
 
   #acquire(lease: Lease): Promise<string[] | undefined> {
     return inStore(this.#store.acquire(lease, this.#limits.leaseMs));
   }
 
-  async #queue(lease: Lease, signal: AbortSignal): Promise<string[]> {
-    const waiters = this.#waiters.get(idOf(lease)) ?? new Set();
-    if (waiters.size >= this.#limits.waiters) throw busy("Too many requests are waiting for this thread.");
-    const waiter: { wake?: () => void } = {};
-    this.#waiters.set(idOf(lease), waiters.add(waiter));
-    const stopListening = onAbort(signal, () => waiter.wake?.());
+  #waiting(key: ThreadKey): Taker[] {
+    return [...(this.#takers.get(keyId(key)) ?? [])].filter(({ wake }) => wake);
+  }
+
+  async #queue(lease: Lease, taker: Taker, signal: AbortSignal): Promise<string[]> {
+    if (this.#waiting(lease).length >= this.#limits.waiters)
+      throw busy("Too many requests are waiting for this thread.");
+    const stopListening = onAbort(signal, () => taker.wake?.());
     const deadline = performance.now() + this.#limits.waitMs;
     try {
       for (let pollMs = FIRST_POLL_MS; performance.now() < deadline; pollMs = Math.min(pollMs * 2, SLOWEST_POLL_MS)) {
         const nap = new AbortController();
-        waiter.wake = () => nap.abort();
+        taker.wake = () => nap.abort();
         await wait(pollMs, nap.signal);
         signal.throwIfAborted();
         const records = await this.#acquire(lease);
@@ -78,44 +92,28 @@ export class Leases {
       throw busy("Another run is still using this thread.");
     } finally {
       stopListening();
-      waiters.delete(waiter);
-      if (waiters.size === 0) this.#waiters.delete(idOf(lease));
+      taker.wake = undefined;
     }
   }
 
   /** A failed renewal is not yet a loss, and writes are fenced whatever happens here. */
-  async #renew(hold: Hold): Promise<void> {
+  async #renew(lease: Lease, taker: Taker): Promise<void> {
     try {
-      const status = await this.#store.renew(hold.lease, this.#limits.leaseMs);
-      if (status !== "held") hold.onSignal?.(status);
+      const status = await this.#store.renew(lease, this.#limits.leaseMs);
+      if (status !== "held") taker.onSignal?.(status);
     } catch (error) {
-      this.#logger.warn("A lease could not be renewed.", { threadId: hold.lease.threadId, error });
+      this.#logger.warn("A lease could not be renewed.", { threadId: lease.threadId, error });
     }
   }
 
-  async #release(hold: Hold): Promise<void> {
-    const { lease } = hold;
-    hold.onSignal = undefined;
-    if (this.#holds.get(idOf(lease)) === hold) this.#holds.delete(idOf(lease));
+  async #release(lease: Lease): Promise<void> {
     await this.#store.release(lease).catch((error: unknown) => {
       this.#logger.warn("A lease could not be released, and will expire.", { threadId: lease.threadId, error });
     });
-    const [longestWaiting] = this.#waiters.get(idOf(lease)) ?? [];
-    longestWaiting?.wake?.();
+    this.#waiting(lease)[0]?.wake?.();
   }
-}
-
-/** Gives a store's failure its code. */
-export function inStore<T>(work: Promise<T>): Promise<T> {
-  return work.catch((error: unknown) => {
-    throw TurnbridgeError.from(error, "store_failed");
-  });
 }
 
 function busy(message: string): TurnbridgeError {
   return new TurnbridgeError("thread_busy", message);
-}
-
-function idOf({ scope, threadId }: ThreadKey): string {
-  return `${scope}\0${threadId}`;
 }

@@ -8,6 +8,7 @@ import type { LoopEvent } from "../loop/events.ts";
 import type { Caller, Outcome } from "../loop/run.ts";
 import type { ModelUsage } from "../loop/usage.ts";
 import type { ToolSpec } from "../models/model.ts";
+import type { Holdings } from "./holdings.ts";
 
 export type HistoryMode = "client" | "server";
 
@@ -27,6 +28,7 @@ export interface Opening {
   thread: Thread;
   /** The conversation. A recorded turn may be there by its id alone. */
   messages: readonly ReplayedMessage[];
+  held: Holdings;
   /** Top-level turns that the client must hold whole before the run goes on. */
   owed: readonly TurnRecord[];
   /** Top-level turns that the run will add results to. */

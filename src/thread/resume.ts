@@ -73,8 +73,11 @@ async function checkPayload(responseSchema: JsonSchema | undefined, payload: unk
 }
 
 function schemaFrom(responseSchema: JsonSchema = {}): z.ZodType {
+  // JSON Schema loses a pattern's flags, and a format may read back stricter than it was, so either could bar every answer.
+  const isLossy = (keyword: string, value: unknown) => /^(pattern|format)$/.test(keyword) && typeof value === "string";
+  const text = JSON.stringify(responseSchema, (keyword, value) => (isLossy(keyword, value) ? undefined : value));
   try {
-    return z.fromJSONSchema(responseSchema);
+    return z.fromJSONSchema(JSON.parse(text));
   } catch {
     // zod cannot read every keyword back. The code that asked checks the answer in any case, and asks again.
     return z.unknown();

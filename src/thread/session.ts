@@ -1,6 +1,5 @@
 /** One request's time on a thread, from the lease being taken to the last write. */
-import { isDeepStrictEqual } from "node:util";
-import { isObject, spelledOut } from "../json.ts";
+import { spelledOut } from "../json.ts";
 import type { RecordedOutcome } from "../ledger/entries.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { failed, type Loop, type Outcome, Run, type Session, WAITING } from "../loop/run.ts";
@@ -11,6 +10,7 @@ import { type Intake, takeIn } from "./intake.ts";
 import { type Plan, planRun } from "./plan.ts";
 import type { Ending, RunListener, RunRequest } from "./request.ts";
 import { type CheckedResume, checkResume } from "./resume.ts";
+import { startingState } from "./starting-state.ts";
 import { titleOf } from "./stored-history.ts";
 
 export type Setting = Pick<Session, "ledger" | "signal" | "history" | "limits" | "logger" | "reportRepair">;
@@ -24,32 +24,26 @@ export async function runSession(
   const { ledger, history, logger } = setting;
   const { thread } = ledger;
   const intake = takeIn(thread, request, history);
-  const { messages, owed, open, resumes, isRepeat } = intake;
+  const { messages, held, open, resumes, isRepeat } = intake;
   const unknown = request.resume.filter(({ interruptId }) => !thread.pause(interruptId)).length;
   if (unknown > 0) logger.warn("Answers to unknown interrupts were ignored.", { count: unknown });
 
-  const recorded = (history === "server" ? thread.latest : owed.findLast(({ state }) => state))?.state;
-  const statesDiffer = !isDeepStrictEqual(recorded?.value ?? {}, request.state ?? {});
-  const restoresState = recorded !== undefined && statesDiffer && (isRepeat || isEmpty(request.state));
+  const start = startingState(thread, request, intake, history);
   const emit: Session["emit"] = (event) => listener.onEvent(event);
-  const state = new SharedState(restoresState ? recorded.value : request.state, emit);
+  const state = new SharedState(start.value, emit);
+  if (start.newTo === "ledger") state.markUnsaved?.();
   const { caller, pageContext } = request;
   const awaits: Session["awaits"] = (record) => resumes !== undefined || !intake.hasHad(record);
   const usage = new UsageTally();
   const session: Session = { ...setting, caller, pageContext, resumes, awaits, state, emit, usage, bag: {} };
 
   const { answers, problems } = await checkResume(loop, session, open, request.resume);
-  const plan =
-    problems.size === 0 ? await accept(session, request, intake, answers, statesDiffer && !restoresState) : undefined;
+  addFrontendResults(ledger, intake, problems.size > 0 ? "none" : history === "server" ? "all" : "nested");
+  const plan = problems.size === 0 ? await accept(session, intake, answers) : undefined;
   const pending = plan?.pending ?? [];
-  listener.onOpen?.({
-    thread,
-    messages,
-    owed: [...new Set([...owed, ...intake.delegating])],
-    pending,
-    isReplay: isRepeat || !plan,
-  });
-  if (restoresState) state.show();
+  const owed = [...new Set([...intake.unresolved, ...intake.owed])];
+  listener.onOpen?.({ thread, messages, held, owed, pending, isReplay: isRepeat || !plan });
+  if (start.newTo === "client") state.show();
   // Someone who repeats a resume has not seen the interrupts that followed it, and so has done nothing wrong.
   if (!plan) return { outcome: WAITING, pauses: open, state, ...(!(isRepeat && resumes) && { problems }) };
 
@@ -71,27 +65,19 @@ export async function runSession(
 }
 
 /** Records what the request brings, and plans the run. */
-async function accept(
-  session: Session,
-  request: RunRequest,
-  intake: Intake,
-  answers: CheckedResume["answers"],
-  bringsState: boolean,
-): Promise<Plan> {
-  const { ledger, history, resumes, state } = session;
+async function accept(session: Session, intake: Intake, answers: CheckedResume["answers"]): Promise<Plan> {
+  const { ledger } = session;
   for (const answer of answers) ledger.add(answer);
-  addFrontendResults(ledger, intake, history === "server");
   for (const message of intake.unstored) ledger.add({ type: "message", message });
   ledger.title = titleOf(intake.unstored);
-  if (bringsState && (resumes || history === "server")) state.save(ledger, resumes?.turn.id);
   await ledger.flush();
   return planRun(session, intake);
 }
 
 /** A client that keeps the history sends its top-level results again each time, and may edit them. */
-function addFrontendResults(ledger: Ledger, { frontendResults }: Intake, storeAll: boolean): void {
+function addFrontendResults(ledger: Ledger, { frontendResults }: Intake, stored: "none" | "nested" | "all"): void {
   for (const [{ holder }, entry] of frontendResults) {
-    if (storeAll || holder.parent) ledger.add(entry);
+    if (stored === "all" || (stored === "nested" && holder.parent)) ledger.add(entry);
     else ledger.assume(entry);
   }
 }
@@ -102,8 +88,4 @@ function recordEnd({ ledger, state }: Session, turnId: string | undefined, outco
     outcome.status === "failed" ? { status: "failed", code: outcome.error.code } : spelledOut(outcome);
   state.saveIfChanged(ledger, turnId);
   ledger.add({ type: "ended", turnId, outcome: recorded });
-}
-
-function isEmpty(state: unknown): boolean {
-  return state === undefined || state === null || (isObject(state) && Object.keys(state).length === 0);
 }

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { TurnbridgeError } from "../errors.ts";
+import { repeatDetector } from "../history/repeats.ts";
 import { type MessageOf, type ReplayedMessage, readContent, readResult } from "../history/replayed.ts";
 import { textOf } from "../history/transcript.ts";
 import type { Thread } from "../ledger/thread.ts";
@@ -19,21 +20,40 @@ export function storedMessages({ timeline }: Thread): ReplayedMessage[] {
 /** What the request adds. Only a thread's first request can bring the assistant's side along. */
 export function unstoredMessages(thread: Thread, sent: readonly ReplayedMessage[]): ReplayedMessage[] {
   const stored = thread.timeline.filter((item) => "role" in item);
-  refuseEdit(stored, sent.at(-1));
+  const unansweredFrom = sent.findLastIndex(({ role }) => role === "assistant") + 1;
+  refuseEdit(
+    stored,
+    sent.slice(unansweredFrom).findLast(({ role }) => role === "user"),
+  );
   const storedIds = new Set(stored.map(({ id }) => id));
-  const offered =
-    stored.length === 0 ? sent.filter(isSpoken) : [...sent.filter(isFromPerson), ...notesIn(thread, sent)];
-  return offered
-    .filter(({ id }) => !storedIds.has(id))
+  const awaited = unansweredCalls(stored);
+  const closingFrom = sent.findLastIndex(({ role }) => role !== "tool") + 1;
+
+  function kept(message: ReplayedMessage, index: number): ReplayedMessage | [] {
+    if (stored.length === 0) return message.role === "activity" || message.role === "reasoning" ? [] : message;
+    // Without an id, only its place tells a new message from a replayed one.
+    if (storedIds.has(message.id) || (message.id === "" && index < unansweredFrom)) return [];
+    if (message.role !== "tool") return isFromPerson(message) ? message : [];
+    if (awaited.has(message.toolCallId)) return message;
+    // A2UI reports a click as the result of a call of its own making. It is kept as what it is: the client's word.
+    const isNote = index >= closingFrom && !thread.call(message.toolCallId);
+    return isNote ? { id: message.id, role: "developer", content: textOf(readResult(message).content) } : [];
+  }
+  const isRepeat = repeatDetector();
+  return sent
+    .flatMap(kept)
+    .filter((message) => message.role === "tool" || !isRepeat(message))
     .map((message) => (message.id === "" ? { ...message, id: randomUUID() } : message));
 }
 
-/** A2UI reports a click as the result of a call of its own making. It is kept as what it is: the client's word. */
-function notesIn(thread: Thread, sent: readonly ReplayedMessage[]): ReplayedMessage[] {
-  return sent.slice(sent.findLastIndex(({ role }) => role !== "tool") + 1).flatMap((message) => {
-    if (message.role !== "tool" || thread.call(message.toolCallId)) return [];
-    return { id: message.id, role: "developer", content: textOf(readResult(message).content) };
-  });
+/** Calls that came with a conversation that was taken over. */
+function unansweredCalls(stored: readonly ReplayedMessage[]): Set<string> {
+  const ids = new Set<string>();
+  for (const message of stored) {
+    if (message.role === "assistant") for (const { id } of message.toolCalls ?? []) ids.add(id);
+    else if (message.role === "tool") ids.delete(message.toolCallId);
+  }
+  return ids;
 }
 
 export function titleOf(messages: readonly ReplayedMessage[]): string | undefined {
@@ -52,8 +72,4 @@ function refuseEdit(stored: readonly ReplayedMessage[], last: ReplayedMessage | 
 
 function isFromPerson(message: ReplayedMessage): message is MessageOf<"user" | "system" | "developer"> {
   return message.role === "user" || message.role === "system" || message.role === "developer";
-}
-
-function isSpoken({ role }: ReplayedMessage): boolean {
-  return role !== "activity" && role !== "reasoning";
 }
