@@ -18,7 +18,7 @@ export class SharedState {
   #value: unknown;
   #readable: { frozen: unknown } | undefined;
   #clientHasIt = false;
-  #unsaved = false;
+  #unsaved: "given" | "changed" | undefined;
   readonly #schemas = new Set<Schema>();
   readonly #emit: (event: LoopEvent) => void;
 
@@ -36,7 +36,11 @@ export class SharedState {
   /** From now on the state must fit `schema`. Its defaults are filled in, and members that it does not know stay. */
   require(schema: Schema): void {
     const checked = checkNow(schema, this.#value, "The state schema");
-    if (checked.problem !== undefined) throw new TurnbridgeError("invalid_state", `state: ${checked.problem}`);
+    if (checked.problem !== undefined) {
+      // A refused state must not become the thread's, but a sub-agent's refusal does not undo its parent's changes.
+      if (this.#unsaved === "given") this.#unsaved = undefined;
+      throw new TurnbridgeError("invalid_state", `state: ${checked.problem}`);
+    }
     this.#schemas.add(schema);
     const filled = withDefaults(this.#value, asStored(checked.value));
     if (isDeepStrictEqual(filled, this.#value)) return;
@@ -49,7 +53,7 @@ export class SharedState {
     this.#check(next);
     const previous = this.#value;
     this.#set(next);
-    this.#unsaved = true;
+    this.#unsaved = "changed";
     this.#emit({ type: "state", state: asStored(next), ...(this.#clientHasIt && { previous }) });
     this.#clientHasIt = true;
   }
@@ -69,10 +73,15 @@ export class SharedState {
     this.#emit({ type: "state", state: asStored(this.#value) });
   }
 
+  /** The state came from the client, and the ledger does not have it yet. */
+  markUnsaved(): void {
+    this.#unsaved = "given";
+  }
+
   /** Adds the state to the ledger's next write. */
   save(ledger: Ledger, turnId: string | undefined): void {
     ledger.add({ type: "state", turnId, value: this.#value });
-    this.#unsaved = false;
+    this.#unsaved = undefined;
   }
 
   saveIfChanged(ledger: Ledger, turnId: string | undefined): void {

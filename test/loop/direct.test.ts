@@ -72,6 +72,15 @@ describe("agent.run", () => {
     });
   });
 
+  test("does not keep a state that the schema refused", async () => {
+    const world = await createWorld({ agent: { state: z.object({ count: z.int() }) } });
+    const options = { store: world.store, threadId: "t", logger };
+    await world.agent.run("One", { ...options, state: { count: 1 } });
+    const refused = world.agent.run("Two", { ...options, state: { count: "two" } });
+    await expect(refused).rejects.toMatchObject({ code: "invalid_state" });
+    expect((await world.agent.run("Three", options)).state).toEqual({ count: 1 });
+  });
+
   test("takes a message with attachments", async () => {
     const world = await createWorld();
     await world.agent.run([{ type: "text", text: "Read" }, pdf("terms.pdf")], { store: world.store });
