@@ -87,7 +87,8 @@ function* modelSawTheTruth({ visit, director, thread }: Accounts): Iterable<Find
   const held = new Set(visit.page.messages.map(({ content }) => content));
   const due = visit.typed.filter((task) => !visit.hasGaps || held.has(task) || director.tasks.get(task)?.heard);
   const heard = director.tasks.get(visit.typed.at(-1) ?? "")?.heard;
-  if (heard && String(heard) !== String(due))
+  // And a request that the page gave up on may arrive after its next one.
+  if (heard && String(visit.hasGaps ? heard.toSorted() : heard) !== String(due))
     yield ["wrong_history", `The user typed ${due}, the model read ${heard}.`];
 }
 
