@@ -25,6 +25,17 @@ describe("one run on a thread at a time", () => {
     expect((await Promise.all([first, ...others])).map(({ text }) => text).sort()).toEqual(["", "done", "first"]);
   });
 
+  test("a stop also ends the requests that wait", async () => {
+    const { world, first } = await occupied({});
+    const waiting = await world.request(GO);
+    await world.endpoint.threads.stop("ann", "t");
+    expect([(await first).last.outcome.type, await waiting.text()]).toEqual([
+      "cancelled",
+      expect.stringContaining("cancelled"),
+    ]);
+    expect(world.emulator.requests).toHaveLength(1);
+  });
+
   test("waiting has an end", async () => {
     const { world, gate, first } = await occupied({ limits: { waitMs: 1 } });
     expect((await world.post(GO)).error).toBe("thread_busy");
@@ -88,7 +99,7 @@ describe("close()", () => {
 
   test("aborts what outlasts the grace", async () => {
     const { world, first } = await occupied({});
-    await world.endpoint.close({ graceMs: 1 });
+    await world.endpoint.close({ graceMs: 0 });
     expect((await first).last.outcome).toEqual({ type: "cancelled" });
   });
 });

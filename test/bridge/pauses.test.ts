@@ -237,7 +237,11 @@ describe("for CopilotKit", () => {
   test("a snapshot keeps what the client put on its own messages", async () => {
     const world = await createWorld({ replies: [[call("card"), transfer()]] });
     const chat = world.chat();
-    const mine = { ...user([{ type: "text", text: "Pay" }]), name: "Ann", metadata: { pinned: true } };
+    const mine = {
+      ...user([{ type: "text", text: "Pay", id: "p", metadata: { k: 1 } }]),
+      name: "Ann",
+      metadata: { pinned: true },
+    };
     await chat.send(mine);
     expect(chat.client.messages[0]).toEqual(mine);
   });
@@ -294,6 +298,16 @@ describe("a question", () => {
       ["expected number", "must be even"].map((text) => expect.stringContaining(text)),
     );
     expect(world.lastPairs()[0].result).toBe("4");
+  });
+
+  test.each([
+    [z.string().regex(/^\p{L}+$/u), "Zoë"],
+    [z.string().regex(/^[a-z]+$/i), "AB"],
+    [z.guid(), "00000000-0000-1111-1111-000000000001"],
+  ])("takes an answer that JSON Schema would misjudge (%#)", async (schema, payload) => {
+    const ask = (ctx) => ctx.interrupt({ name: "n", message: "?", schema });
+    const { chat, interrupt } = await paused([call("ask")], withTool(ask));
+    expect((await chat.resume(resolved(interrupt, payload))).results).toEqual([payload]);
   });
 
   test("that is cancelled stops its call", async () => {

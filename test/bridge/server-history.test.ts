@@ -1,5 +1,5 @@
 import { HttpAgent } from "turnbridge/client";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { deferred } from "../../src/abort.ts";
 import { blocksOf } from "../models/support.ts";
@@ -35,7 +35,28 @@ describe("a request", () => {
     const world = await serverWorld();
     const message = user("One");
     await world.post({ messages: [message] });
-    expect((await world.post({ messages: [{ ...message, content: "Uno" }] })).error).toBe("message_conflict");
+    const messages = [
+      { ...message, content: "Uno" },
+      { id: "s", role: "system", content: "Be brief" },
+    ];
+    expect((await world.post({ messages })).error).toBe("message_conflict");
+  });
+
+  test("stores each message once, also if it comes twice or without an id", async () => {
+    const world = await serverWorld({ replies: ["First."] });
+    const [one, two] = [{ role: "user", content: "One" }, user("Two")];
+    await world.post({ messages: [one] });
+    await world.post({ messages: [one, { role: "assistant", content: "First." }, two, two] });
+    const { messages } = await world.endpoint.threads.read("ann", "t");
+    expect(messages.map(({ content }) => content)).toEqual(["One", "First.", "Two", "done"]);
+  });
+
+  test("may answer a call that came with a conversation that was taken over", async () => {
+    const world = await serverWorld();
+    const toolCalls = [{ id: "c", function: { name: "card" } }];
+    await world.post({ messages: [user("One"), { id: "a", role: "assistant", toolCalls }, user("Two")] });
+    await world.post({ messages: [answer("c", "late"), user("Three")] });
+    expect(world.lastPairs()[0].result).toBe("late");
   });
 
   test.each([
@@ -158,6 +179,17 @@ describe("after a reload", () => {
     expect(client.messages.map(({ content }) => content)).toEqual(["Go", undefined, "found x", "So it is."]);
   });
 
+  test("a client that follows a run is told if its process dies", async () => {
+    const world = await serverWorld();
+    const lease = { scope: "ann", threadId: "t", holder: "dying" };
+    await world.store.acquire(lease, 60_000);
+    await world.store.append(lease, JSON.stringify([{ type: "message", message: user("Go") }]), { paused: false });
+    const { client } = world.chat({ threadId: "t" }, HttpAgent);
+    const onRunErrorEvent = vi.fn();
+    await client.connectAgent({}, { onMessagesSnapshotEvent: () => world.store.release(lease), onRunErrorEvent });
+    expect(onRunErrorEvent).toHaveBeenCalledOnce();
+  });
+
   test("a client stops it from another instance", async () => {
     const { world } = await leftRunning();
     const following = await world.request({}, { path: "/connect" });
@@ -200,6 +232,12 @@ describe("threads", () => {
     expect(await world.endpoint.threads.delete("ann", "t")).toBe(true);
     expect((await running).last.outcome.type).toBe("cancelled");
     expect(await world.endpoint.threads.read("ann", "t")).toBeUndefined();
+  });
+
+  test("can be deleted in code on an endpoint without a scope", async () => {
+    const world = await createWorld({ scoped: false, replies: [[call("lookup", { q: "x" })]] });
+    await world.post({ messages: [user("Go")] });
+    expect(await world.endpoint.threads.delete("", "t")).toBe(true);
   });
 
   test("that are paused are spared by prune", async () => {

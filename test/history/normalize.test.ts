@@ -65,6 +65,31 @@ test.each([
     ["Go", "> a=1", "> a=2"],
     [],
   ],
+  [
+    "a reused id whose results are alike in every way",
+    [GO, calls("m1", "a"), result("a", "ok"), calls("m2", "a"), result("a", "ok"), said("Done"), user("So")],
+    ["Go", "> a=ok", "> a=ok", "> Done", "So"],
+    [],
+  ],
+  [
+    "a reused id, and a stray copy of its first result",
+    [GO, calls("m1", "a"), result("a", "1"), calls("m2", "a"), result("a", "1"), result("a", "2")],
+    ["Go", "> a=1", "> a=2"],
+    [],
+  ],
+  [
+    "a sub-agent that uses its parent's call id",
+    [
+      GO,
+      calls("m", "a"),
+      { ...calls("s", "a"), subagentRunId: "s" },
+      result("a", "inner", { subagentRunId: "s" }),
+      result("a", "outer"),
+    ],
+    ["Go", "> a=outer"],
+    [],
+  ],
+  ["a part of an unknown kind", [user([{ type: "text", text: "Go" }, { type: "hologram" }], "u")], ["Go"], []],
   ["an error alone", [GO, calls("m", "a"), result("a", null, { error: "No" })], ["Go", "> a!No"], []],
   [
     "an empty result",

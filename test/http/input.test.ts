@@ -58,6 +58,19 @@ test.each([
     { messages: [{ id: "x", role: "notice" }, ...CLEAN.map((m) => ({ ...m, extra: 1 }))], extra: 1 },
   ],
   ["unknown parts", { messages: CLEAN.with(0, user([{ type: "sticker" }, { type: "text", text: "Hi" }])) }],
+  ["empty run ids", { messages: CLEAN, runId: "", parentRunId: "" }],
+  [
+    "an unknown source",
+    {
+      messages: CLEAN.with(
+        0,
+        user([
+          { type: "image", source: { type: "blob" } },
+          { type: "text", text: "Hi" },
+        ]),
+      ),
+    },
+  ],
   ["no message ids", { messages: CLEAN.map(({ id: _, ...message }) => message) }],
   ["a result that is an object", { messages: CLEAN.with(2, { ...CLEAN[2], content: { ok: true } }) }],
   [
@@ -78,6 +91,15 @@ test.each([
   expect(real.messages).toEqual(clean.messages);
   expect(blocksOf(clean, "toolResult")).toHaveLength(1);
 });
+
+test.each([[[{ type: "document", title: "Q3" }]], [[{ type: "image", data: "AA==" }]], [[1, 2]]])(
+  "the result %j is a tool's own list, and reaches the model as JSON",
+  async (content) => {
+    const world = await createWorld();
+    await world.post({ messages: CLEAN.with(2, { ...CLEAN[2], content }) });
+    expect(world.lastPairs()[0].result).toBe(JSON.stringify(content));
+  },
+);
 
 test("state and forwardedProps pass untouched", async () => {
   const seen = [];
