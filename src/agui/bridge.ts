@@ -36,7 +36,8 @@ export class Bridge {
   readonly loop: Loop;
   readonly host: Host;
   readonly threads: Threads;
-  readonly #options: BridgeOptions;
+  readonly outlivesClient: boolean;
+  readonly #inspect: boolean;
 
   constructor(loop: Loop, options: BridgeOptions) {
     const { history = "client", onDisconnect = "abort" } = options;
@@ -48,7 +49,8 @@ export class Bridge {
     this.loop = loop;
     this.host = new Host(history, options);
     this.threads = new Threads(this.host);
-    this.#options = options;
+    this.outlivesClient = onDisconnect === "continue";
+    this.#inspect = options.inspect === true;
   }
 
   /** Whatever reads a thread back by its id alone must know whose thread it is. */
@@ -64,8 +66,8 @@ export class Bridge {
     const { threadId, runId, forwardedProps, messages, resume, tools, state, pageContext } = input;
     const caller = { scope, threadId, runId, forwardedProps, values };
     const request: RunRequest = { caller, messages, resume, frontendTools: tools, state, pageContext };
-    const encoder = new Encoder(input, send, { history: this.host.history, inspect: this.#options.inspect === true });
-    const signals = [this.#options.onDisconnect === "continue" ? undefined : left, stopped];
+    const encoder = new Encoder(input, send, { history: this.host.history, inspect: this.#inspect });
+    const signals = [this.outlivesClient ? undefined : left, stopped];
     encoder.end(await this.host.run(this.loop, request, encoder, signals));
   }
 

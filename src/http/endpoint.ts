@@ -80,10 +80,7 @@ export class Endpoint<Req> {
 
   async #serve(route: Route, request: Incoming<Req>): Promise<Reply> {
     const { host, loop, threads } = this.#bridge;
-    const { name } = route;
-    if (name !== "run" && name !== "capabilities" && host.history !== "server") {
-      throw new TurnbridgeError("not_found", 'This route needs history: "server".');
-    }
+    if (!this.#offers(route)) throw new TurnbridgeError("not_found", 'This route needs history: "server".');
     if (request.method === "POST") requireJson(request.header);
     const scope = await scopeOf(this.#identity, request.native);
     const input = async () =>
@@ -113,6 +110,12 @@ export class Endpoint<Req> {
       case "delete":
         return jsonReply({ deleted: (await threads.delete(scope, route.threadId)) || noSuchThread() });
     }
+  }
+
+  #offers({ name }: Route): boolean {
+    if (name === "run" || name === "capabilities" || this.#bridge.host.history === "server") return true;
+    // Otherwise nothing could stop a run that outlives its connection.
+    return name === "stop" && this.#bridge.outlivesClient && this.#identity.scope !== undefined;
   }
 
   #streamReply(format: WireFormat, produce: (send: Send, left: AbortSignal) => Promise<void>): Reply {

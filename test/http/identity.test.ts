@@ -41,6 +41,16 @@ test("what reads a thread back cannot be set up without a scope", async () => {
   expect((await fetch(`${world.url}/threads`)).status).toBe(404);
 });
 
+test("under client history, a run that outlives its client can still be stopped", async () => {
+  const world = await createWorld({
+    endpoint: { onDisconnect: "continue" },
+    replies: [[{ wait: new Promise(() => {}) }]],
+  });
+  const running = await world.request({ messages: [user("Go")] });
+  expect(await (await world.request({}, { path: "/stop" })).json()).toEqual({ stopped: true });
+  expect(await running.text()).toContain("cancelled");
+});
+
 test("no route reads, locks, stops or deletes another scope's thread", async () => {
   const world = await createWorld({
     endpoint: { history: "server" },
