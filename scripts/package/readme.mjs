@@ -29,6 +29,7 @@ export async function tryReadme(folder, bedrockEmulator, variables = {}) {
     ...process.env,
     ...variables,
     PORT: "0",
+    NODE_NO_WARNINGS: "1",
     AWS_ENDPOINT_URL_BEDROCK_RUNTIME: emulator.url,
     AWS_REGION: region,
     AWS_ACCESS_KEY_ID: credentials.accessKeyId,
