@@ -4,15 +4,9 @@ import { TurnbridgeError } from "../errors.ts";
 import { defaultLogger } from "../logger.ts";
 import type { Loop } from "../loop/run.ts";
 import { FEATURE_MATRIX } from "./agentcore-features.ts";
-import {
-  Endpoint,
-  type EndpointControls,
-  type EndpointOptions,
-  type Incoming,
-  jsonReply,
-  type Reply,
-} from "./endpoint.ts";
+import { Endpoint, type EndpointControls, type Incoming, jsonReply, type Reply } from "./endpoint.ts";
 import { incomingFrom, sendReply } from "./node.ts";
+import type { EndpointOptions, OptionsArgument } from "./options.ts";
 
 export type AgentCoreOptions<Values = unknown> = EndpointOptions<IncomingMessage, Values> & {
   /** By default `/invocations`. */
@@ -30,8 +24,16 @@ export interface AgentCoreApp extends EndpointControls {
   listen: Server["listen"];
 }
 
-export function agentCore<Values>(agent: Loop<Values>, options: AgentCoreOptions<NoInfer<Values>> = {}): AgentCoreApp {
-  const { path = "/invocations", pingPath = "/ping", capabilitiesPath = "/capabilities" } = options;
+export function agentCore<Values>(
+  agent: Loop<Values>,
+  ...[given]: OptionsArgument<AgentCoreOptions<NoInfer<Values>>, NoInfer<Values>>
+): AgentCoreApp {
+  const {
+    path = "/invocations",
+    pingPath = "/ping",
+    capabilitiesPath = "/capabilities",
+    ...options
+  }: AgentCoreOptions = given ?? {};
   const mount = pathOf("path", path);
   const pingAt = pingPath ? pathOf("pingPath", pingPath) : undefined;
   const capabilitiesAt = capabilitiesPath ? pathOf("capabilitiesPath", capabilitiesPath) : undefined;

@@ -1,6 +1,6 @@
 /** The HTTP core. Express and fetch are shells that hand it a request and send its reply. */
 import { onAbort } from "../abort.ts";
-import { Bridge, type BridgeOptions } from "../agui/bridge.ts";
+import { Bridge } from "../agui/bridge.ts";
 import { capabilitiesOf } from "../agui/capabilities.ts";
 import { readInput } from "../agui/input.ts";
 import type { Send } from "../agui/streams.ts";
@@ -11,9 +11,8 @@ import type { CloseOptions } from "../thread/host.ts";
 import { type Body, type HeaderOf, readJson, requireJson } from "./body.ts";
 import { EventStream, formatFor, type Outlet, type WireFormat } from "./event-stream.ts";
 import { type Identity, refusalOf, scopeOf } from "./identity.ts";
+import { checkOptions, type EndpointOptions } from "./options.ts";
 import { type Route, routeOf } from "./routes.ts";
-
-export type EndpointOptions<Req, Values> = BridgeOptions & Identity<Req, Values>;
 
 /** What a mounted endpoint offers to the app's own code. */
 export interface EndpointControls {
@@ -46,10 +45,8 @@ export class Endpoint<Req> {
   readonly #streaming = new Set<Promise<void>>();
 
   constructor(loop: Loop, options: EndpointOptions<Req, unknown>) {
+    checkOptions(options);
     const bridge = new Bridge(loop, options);
-    if ("scope" in options && typeof options.scope !== "function") {
-      throw new TurnbridgeError("misconfigured", "scope must be a function from the request to the caller's id.");
-    }
     if (!options.scope) bridge.refuseUnscoped();
     this.#bridge = bridge;
     this.#identity = options;

@@ -1,7 +1,8 @@
 import type { Request, RequestHandler } from "express";
 import type { Loop } from "../loop/run.ts";
-import { Endpoint, type EndpointControls, type EndpointOptions } from "./endpoint.ts";
+import { Endpoint, type EndpointControls } from "./endpoint.ts";
 import { incomingFrom, sendReply } from "./node.ts";
+import type { EndpointOptions, OptionsArgument } from "./options.ts";
 import { pathBelowMount } from "./routes.ts";
 
 export type AguiOptions<Values = unknown> = EndpointOptions<Request, Values>;
@@ -9,9 +10,9 @@ export type AguiOptions<Values = unknown> = EndpointOptions<Request, Values>;
 /** Middleware for Express 4 and 5. */
 export function agui<Values>(
   agent: Loop<Values>,
-  options: AguiOptions<NoInfer<Values>> = {},
+  ...[options]: OptionsArgument<AguiOptions<NoInfer<Values>>, NoInfer<Values>>
 ): RequestHandler & EndpointControls {
-  const endpoint = new Endpoint(agent as Loop, options);
+  const endpoint = new Endpoint(agent as Loop, options ?? {});
   const middleware: RequestHandler = (request, response, next) => {
     // Preflight belongs to the app's own CORS middleware, wherever that is mounted.
     if (request.method === "OPTIONS") return next();

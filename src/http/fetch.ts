@@ -1,6 +1,7 @@
 import { onAbort } from "../abort.ts";
 import type { Loop } from "../loop/run.ts";
-import { Endpoint, type EndpointControls, type EndpointOptions, type Reply } from "./endpoint.ts";
+import { Endpoint, type EndpointControls, type Reply } from "./endpoint.ts";
+import type { EndpointOptions, OptionsArgument } from "./options.ts";
 import { pathBelowMount } from "./routes.ts";
 
 export type HandlerOptions<Values = unknown> = EndpointOptions<Request, Values>;
@@ -8,8 +9,11 @@ export type HandlerOptions<Values = unknown> = EndpointOptions<Request, Values>;
 export type Handler = ((request: Request) => Promise<Response>) & EndpointControls;
 
 /** For Hono, Next.js and any other host that speaks `Request` and `Response`. */
-export function createHandler<Values>(agent: Loop<Values>, options: HandlerOptions<NoInfer<Values>> = {}): Handler {
-  const endpoint = new Endpoint(agent as Loop, options);
+export function createHandler<Values>(
+  agent: Loop<Values>,
+  ...[options]: OptionsArgument<HandlerOptions<NoInfer<Values>>, NoInfer<Values>>
+): Handler {
+  const endpoint = new Endpoint(agent as Loop, options ?? {});
   async function handler(request: Request): Promise<Response> {
     const { pathname, search } = new URL(request.url);
     const reply = (await endpoint.handle({

@@ -37,6 +37,7 @@ test("what reads a thread back cannot be set up without a scope", async () => {
   const world = await createWorld();
   expect(() => agui(world.agent, { history: "server" })).toThrow("needs a scope");
   expect(() => agui(world.agent, { scope: undefined })).toThrow("scope must be a function");
+  expect(() => agui(world.agent, { scopes: () => "ann" })).toThrow('Unrecognized key: "scopes"');
   for (const path of ["/connect", "/stop"]) expect((await world.request({}, { path })).status).toBe(404);
   expect((await fetch(`${world.url}/threads`)).status).toBe(404);
 });

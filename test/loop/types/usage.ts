@@ -162,6 +162,10 @@ agui(typed, { scope: (request) => request.get("x-user"), values: async () => app
 createHandler(typed, { values: (request) => ({ ...app, userId: request.url }) });
 new BridgeAgent(typed, { values: app });
 agui(createAgent(base));
+// @ts-expect-error: the agent needs values
+agui(typed, { history: "client" });
+// @ts-expect-error: so options cannot be left out
+createHandler(typed);
 // @ts-expect-error: these are not the agent's values
 agui(typed, { values: () => ({ userId: 1 }) });
 // @ts-expect-error: nor are these
