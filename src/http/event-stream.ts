@@ -64,13 +64,12 @@ export class EventStream {
     this.#heartbeat = setInterval(() => this.#write(format.heartbeat), heartbeatMs);
   }
 
+  /** Fragments of one text that leave in the same write become one event, which spares the client too. */
   readonly send = (event: Event): void => {
     if (!this.#isOpen) return;
-    const queued = this.#queued;
-    const last = queued.at(-1);
-    const both = last && joined(last, event);
-    if (both) queued[queued.length - 1] = both;
-    else if (queued.push(event) === 1) setImmediate(this.#flush);
+    const last = this.#queued.at(-1);
+    if (last && isFragment(last) && isFragment(event) && areOfOneText(last, event)) last.delta += event.delta;
+    else if (this.#queued.push(event) === 1) setImmediate(this.#flush);
   };
 
   /** Throws if any event could not be sent. */
@@ -114,12 +113,6 @@ export class EventStream {
   }
 }
 
-/** Fragments of one text that leave in the same write may as well be one event, which spares the client too. */
-function joined(first: Event, second: Event): Event | undefined {
-  if (!isFragment(first) || !isFragment(second) || first.type !== second.type) return undefined;
-  return idOf(first) === idOf(second) ? { ...first, delta: first.delta + second.delta } : undefined;
-}
-
 type Fragment = TextMessageContentEvent | ReasoningMessageContentEvent | ToolCallArgsEvent;
 
 function isFragment(event: Event): event is Fragment {
@@ -129,6 +122,10 @@ function isFragment(event: Event): event is Fragment {
     type === EventType.REASONING_MESSAGE_CONTENT ||
     type === EventType.TOOL_CALL_ARGS
   );
+}
+
+function areOfOneText(first: Fragment, second: Fragment): boolean {
+  return first.type === second.type && idOf(first) === idOf(second);
 }
 
 function idOf(fragment: Fragment): string {

@@ -1,4 +1,5 @@
 import type { Attachment, AttachmentLimit, AttachmentPolicy, MediaKind } from "../repairs/attachments.ts";
+import type { RequestBody } from "./body.ts";
 import type { BedrockOptions } from "./options.ts";
 import type { Traits } from "./traits.ts";
 import type { Block, MediaBlock } from "./wire.ts";
@@ -25,12 +26,12 @@ export function attachmentPolicy({ media }: Traits, { allowUrl }: BedrockOptions
 }
 
 /** Renders one request's attachments, which must be taken in order so that document names stay the same. */
-export function mediaBlocks(): (attachment: Attachment) => Block {
+export function mediaBlocks(body: RequestBody): (attachment: Attachment) => Block {
   const names = new Set<string>();
   return ({ kind, format, filename, source }) => {
     const block: MediaBlock = {
       format: format === "3gp" ? "three_gp" : format,
-      source: "url" in source ? { s3Location: { uri: source.url.href } } : { bytes: source.bytes.toString("base64") },
+      source: "url" in source ? { s3Location: { uri: source.url.href } } : { bytes: body.standInFor(source.bytes) },
     };
     if (kind === "document") block.name = claimName(legalName(filename), names);
     return { [kind]: block };

@@ -15,6 +15,7 @@ import {
   withoutTrailingReasoning,
   writeTurns,
 } from "../repairs/turns.ts";
+import type { RequestBody } from "./body.ts";
 import { mediaBlocks } from "./media.ts";
 import type { Traits } from "./traits.ts";
 import type { Block, Message, ToolResultBlock } from "./wire.ts";
@@ -25,6 +26,7 @@ export interface MessageSetting {
   names: ToolNames;
   systemTools: readonly string[];
   readContent: ReadContent;
+  body: RequestBody;
 }
 
 export function renderMessages(turns: readonly ValidTurn[], setting: MessageSetting): Message[] {
@@ -35,11 +37,12 @@ class MessageWriter {
   readonly messages: Message[] = [];
   readonly #setting: MessageSetting;
   readonly #idOf: (nativeId: string) => string;
-  readonly #mediaBlock = mediaBlocks();
+  readonly #mediaBlock: (attachment: Attachment) => Block;
 
   constructor(setting: MessageSetting) {
     this.#setting = setting;
     this.#idOf = callIds(setting.traits.callId);
+    this.#mediaBlock = mediaBlocks(setting.body);
   }
 
   addUser(parts: readonly (TextPart | Attachment)[]): void {

@@ -2,7 +2,7 @@ import type { ModelRequest } from "../model.ts";
 import { admitAttachments } from "../repairs/attachments.ts";
 import { ToolNames } from "../repairs/identifiers.ts";
 import type { ModelName } from "../repairs/turns.ts";
-import { wellFormedJson } from "../repairs/unicode.ts";
+import { RequestBody } from "./body.ts";
 import { addCachePoints } from "./cache.ts";
 import { attachmentPolicy } from "./media.ts";
 import { appendPageContext, renderMessages } from "./messages.ts";
@@ -28,7 +28,8 @@ export function renderRequest(
   const warnings: string[] = [];
   const names = new ToolNames(tools);
   const readContent = admitAttachments(turns, attachmentPolicy(traits, options), warnings);
-  const setting = { model, traits, names, systemTools, readContent };
+  const body = new RequestBody();
+  const setting = { model, traits, names, systemTools, readContent, body };
 
   const messages = renderMessages(turns, setting);
   const thinking = settleThinking(options, messages, warnings);
@@ -40,14 +41,14 @@ export function renderRequest(
   addCachePoints(prompt, traits, options);
   if (pageContext?.trim()) appendPageContext(messages, pageContext, traits);
 
-  const json = wellFormedJson({
+  const request = {
     ...options.requestFields,
     inferenceConfig: { maxTokens: thinking.maxTokens, temperature, topP, stopSequences },
     additionalModelRequestFields: thinking.additionalModelRequestFields,
     guardrailConfig: guardrailConfig(options),
     ...prompt,
-  });
-  return { body: Buffer.from(json), names, warnings };
+  };
+  return { body: body.encode(request), names, warnings };
 }
 
 /** Only the trace tells blocked input from blocked or masked output. */
