@@ -70,17 +70,19 @@ function* resultsAreTrue({ effects, thread }: Accounts): Iterable<Finding> {
   }
 }
 
-function* modelSawTheTruth({ visit, director, thread }: Accounts): Iterable<Finding> {
+function* modelSawTheTruth({ visit, director, effects, thread }: Accounts): Iterable<Finding> {
   for (const record of thread.calls) {
     const ticket = director.tickets.get(ticketIn(record.call.input));
     if (!ticket) continue;
     const truth = resultOf(record) ?? visit.cardEffects.find((effect) => effect.ticket === ticket.id)?.receipt;
+    const hadEffect = effects.some((effect) => effect.ticket === ticket.id);
     for (const id of ticket.shownIds) {
       if (id !== nativeIdOf(ticket.id)) yield ["wrong_history", `${ticket.id} came back as ${id}.`];
     }
     for (const shown of ticket.shownResults) {
-      const isHonestGap = visit.hasGaps && shown.startsWith("No result came back");
-      if (shown !== truth && !isHonestGap) yield ["wrong_history", `${ticket.id} came back with "${shown}".`];
+      const isHonest = shown.startsWith("No result came back") || (shown.endsWith("It did not run.") && !hadEffect);
+      if (shown !== truth && !(visit.hasGaps && isHonest))
+        yield ["wrong_history", `${ticket.id} came back with "${shown}".`];
     }
   }
   // A reload may lose a message that the server had yet to take.

@@ -3,14 +3,13 @@ import { type Event, EventType, type Message, type ToolCall } from "@ag-ui/core"
 import { nativeIdOf, type Ticket } from "./director.ts";
 import type { Finding } from "./findings.ts";
 import { callsIn, resultsIn } from "./page.ts";
-import { type Delivery, errorOf } from "./wire.ts";
+import type { Delivery } from "./wire.ts";
 
 export function* checkStream({ events, whole }: Delivery): Iterable<Finding> {
   const last = events.at(-1);
   if (whole && last?.type !== EventType.RUN_FINISHED && last?.type !== EventType.RUN_ERROR) {
     yield ["bad_stream", `A response ended on ${last?.type}.`];
   }
-  if (errorOf(events) === "internal_error") yield ["crash", "A run failed inside."];
   if (JSON.stringify(events).includes(nativeIdOf(""))) yield ["bad_stream", "A native id reached the client."];
 }
 

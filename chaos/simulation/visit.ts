@@ -13,6 +13,8 @@ import { type Delivery, errorOf, type Sending, type Wire } from "./wire.ts";
 
 const NO_MISHAP: Mishap = { kind: "none", after: 0 };
 const CUTTING = new Set<Mishap["kind"]>(["resent", "retried", "stopped", "reloaded"]);
+/** Not `thread_busy`: a request that ends so has outwaited any lease already. */
+const PASSING_ERRORS = new Set(["model_stream_broken", "model_unavailable", "store_failed", "lease_lost"]);
 const EDITED_AMOUNT = 2;
 const MAX_REQUESTS = 200;
 const SLOWEST_RETRY_MS = 500;
@@ -75,8 +77,8 @@ export class Visit {
     for (let count = 0; count < MAX_REQUESTS; count++) {
       const mishap = mishaps[count] ?? NO_MISHAP;
       const { events, whole } = await this.#suffer(mishap, this.#request(resume));
-      // The request has outwaited any lease already.
-      if (errorOf(events) === "thread_busy") return false;
+      const error = errorOf(events);
+      if (error && !PASSING_ERRORS.has(error)) return false;
       const keepsHalf = !whole && mishap.kind !== "resent" && CUTTING.has(mishap.kind);
       if (whole || keepsHalf) await this.page.take(events);
       mayStall ||= keepsHalf;
