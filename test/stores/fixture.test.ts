@@ -11,7 +11,9 @@ import { answer, createWorld, resolved, tempFolder } from "../support/world.ts";
 
 const FIXTURES = join(import.meta.dirname, "../../fixtures");
 const VERSIONS = readdirSync(FIXTURES).filter((name) => /^\d/.test(name));
-const ENTRY_TYPES = "answered blocked ended handed message once paused result started state summary turn".split(" ");
+const ENTRY_TYPES = "answered blocked ended handed message once patch paused result started state summary turn".split(
+  " ",
+);
 
 /** Each opens a copy, so the fixture stays as it was written. */
 const OPENERS = {
@@ -46,7 +48,8 @@ async function findsThreadsWhole({ store, endpoint }, held) {
     expect(state).toEqual(held[threadId].state);
     expect(interrupts).toEqual(threadId === "crashed" ? [] : held[threadId].interrupts);
     const { records } = await store.read({ scope: SCOPE, threadId }, 0);
-    for (const { type } of records.flatMap((record) => JSON.parse(record))) types.add(type);
+    for (const { type, patch } of records.flatMap((record) => JSON.parse(record)))
+      types.add(patch?.length ? "patch" : type);
   }
   expect([...types].sort()).toEqual(ENTRY_TYPES);
 }
