@@ -77,8 +77,8 @@ export class Visit {
     for (let count = 0; count < MAX_REQUESTS; count++) {
       const mishap = mishaps[count] ?? NO_MISHAP;
       const { events, whole } = await this.#suffer(mishap, this.#request(resume));
-      const error = errorOf(events);
-      if (error && !PASSING_ERRORS.has(error)) return false;
+      const hasFinished = whole && events.at(-1)?.type === EventType.RUN_FINISHED;
+      if (whole && !hasFinished && !PASSING_ERRORS.has(errorOf(events) ?? "")) return false;
       const keepsHalf = !whole && mishap.kind !== "resent" && CUTTING.has(mishap.kind);
       if (whole || keepsHalf) await this.page.take(events);
       mayStall ||= keepsHalf;
@@ -92,7 +92,7 @@ export class Visit {
       }
       if (this.page.interrupts.length > 0) resume = this.#answer();
       else if (ranCards) resume = [];
-      else if (whole && events.at(-1)?.type === EventType.RUN_FINISHED) return mayStall;
+      else if (hasFinished) return mayStall;
       else if (mishap.kind === "stopped") return true;
       else await backOff(count);
     }
