@@ -11,6 +11,7 @@ import { CLAUDE, emulated, generate, requestOf } from "./support.ts";
 
 const NEVER = { wait: new Promise(() => {}) };
 const delta = (delta) => bedrockFrame("contentBlockDelta", { contentBlockIndex: 0, delta });
+const start = (start) => bedrockFrame("contentBlockStart", { contentBlockIndex: 0, start });
 const stop = (stopReason) => bedrockFrame("messageStop", { stopReason });
 const closed = (emulator) => vi.waitFor(() => expect(emulator.openStreams).toBe(0), { timeout: 10_000 });
 
@@ -62,6 +63,24 @@ describe.each([
   test.each([true, "reset"])("a stream that is cut (%s) is an error", async (cut) => {
     const { model } = await setUp({ blocks: [{ text: "half" }, { wait: 20 }], cut });
     await expect(generate(model)).rejects.toMatchObject({ code: "model_stream_broken", retryable: true });
+  });
+
+  test.each([
+    ["a reset", [], "reset"],
+    ["half a frame", [bedrockFrame("metadata", {}).subarray(0, 20)], false],
+    ["an exception", [bedrockFrame("internalServerException", { message: "Oops" }, "exception")], false],
+  ])("%s after messageStop leaves the answer whole, unless a guardrail's verdict is lost", async (_, tail, cut) => {
+    async function* raw(stopReason) {
+      const seen = onDelta.mock.calls.length;
+      yield Buffer.concat([delta({ text: "all" }), stop(stopReason)]);
+      await vi.waitUntil(() => onDelta.mock.calls.length > seen, 10_000);
+      yield* tail;
+    }
+    const onDelta = vi.fn();
+    const { model } = await setUp({ raw: raw("end_turn"), cut }, { raw: raw("guardrail_intervened"), cut });
+    const ask = () => model.generate(requestOf(), onDelta, new AbortController().signal);
+    expect(await ask()).toMatchObject({ stopReason: "complete" });
+    await expect(ask()).rejects.toMatchObject({ retryable: true });
   });
 
   test("an abort inside a burst stops the deltas and closes the stream", async () => {
@@ -151,6 +170,35 @@ describe("endings", () => {
     const { deltas, usage } = await generate(model);
     expect(deltas.map(({ native }) => native.redactedContent)).toEqual(["AA==", "AAEC"]);
     expect(usage).toBeUndefined();
+  });
+});
+
+describe("members of the wrong type", () => {
+  const resultStart = start({ toolResult: { toolUseId: "a" } });
+
+  test.each([
+    ["a call's id", [start({ toolUse: { name: "lookup" } })]],
+    ["a call's name", [start({ toolUse: { toolUseId: "a", name: 1 } })]],
+    ["text", [delta({ text: ["a"] })]],
+    ["arguments", [delta({ toolUse: { input: {} } })]],
+    ["reasoning", [delta({ reasoningContent: { text: 1 } })]],
+    ["a signature", [delta({ reasoningContent: { signature: {} } })]],
+    ["redacted reasoning", [delta({ reasoningContent: { redactedContent: 1 } })]],
+    ["a result's start", [start({ toolResult: true })]],
+    ["a result's content", [resultStart, delta({ toolResult: {} })]],
+    ["a result's block", [resultStart, delta({ toolResult: [null] })]],
+    ["a result's text", [resultStart, delta({ toolResult: [{ text: 1 }] })]],
+    ["the stop reason", [stop(1)]],
+  ])("break the stream as %s", async (_, frames) => {
+    const { model } = await emulated(CLAUDE, {}, { replies: [{ raw: [...frames, stop("end_turn")] }] });
+    await expect(generate(model)).rejects.toMatchObject({ code: "model_stream_broken", retryable: true });
+  });
+
+  test.each([-1, 1.5, "2", 2 ** 53, null])("are left out as a count of %j", async (odd) => {
+    const usage = { inputTokens: 9, outputTokens: odd, cacheReadInputTokens: odd, cacheWriteInputTokens: 1 };
+    const raw = [stop("end_turn"), bedrockFrame("metadata", { usage })];
+    const { model } = await emulated(CLAUDE, {}, { replies: [{ raw }] });
+    expect((await generate(model)).usage).toEqual({ inputTokens: 10, cacheWriteInputTokens: 1 });
   });
 });
 

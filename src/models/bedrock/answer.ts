@@ -4,10 +4,12 @@ import { type StopReason, textPart } from "../../history/transcript.ts";
 import { isObject } from "../../json.ts";
 import type { ModelDelta, ModelFinish, Usage } from "../model.ts";
 import type { ToolNames } from "../repairs/identifiers.ts";
-import { reportedUsage } from "../usage.ts";
+import { isCount, reportedUsage } from "../usage.ts";
 import { brokenStream, exception, explain } from "./errors.ts";
 import type { FrameHeaders } from "./frames.ts";
-import type { BlockDelta, BlockStart, StreamEvent, ToolResultBlock } from "./wire.ts";
+import type { Block, BlockDelta, BlockStart, StreamEvent, ToolResultBlock } from "./wire.ts";
+
+type Metadata = Pick<StreamEvent, "usage" | "trace">;
 
 export class AnswerReader {
   /** Whether any delta has been passed on. */
@@ -20,12 +22,17 @@ export class AnswerReader {
   readonly #openResults = new Map<number, ToolResultBlock>();
   readonly #seals = new Map<number, { signature: string; redacted: Buffer }>();
   #stopReason: string | undefined;
-  #metadata: Pick<StreamEvent, "usage" | "trace"> = {};
+  #metadata: Metadata | undefined;
 
   constructor(modelId: string, names: ToolNames, onDelta: (delta: ModelDelta) => void) {
     this.#modelId = modelId;
     this.#names = names;
     this.#onDelta = onDelta;
+  }
+
+  /** After `messageStop` only the metadata is to come, and only a guardrail's verdict depends on that. */
+  get isWhole(): boolean {
+    return this.#stopReason === "guardrail_intervened" ? this.#metadata !== undefined : this.#stopReason !== undefined;
   }
 
   read(headers: FrameHeaders, payload: string): void {
@@ -34,7 +41,7 @@ export class AnswerReader {
     if (type === "contentBlockDelta") this.#readDelta(parseEvent(payload));
     else if (type === "contentBlockStart") this.#readStart(parseEvent(payload));
     else if (type === "contentBlockStop" && this.#openResults.size > 0) this.#closeResult(parseEvent(payload));
-    else if (type === "messageStop") this.#stopReason = parseEvent(payload).stopReason ?? "end_turn";
+    else if (type === "messageStop") this.#stopReason = asText(parseEvent(payload).stopReason ?? "end_turn");
     else if (type === "metadata") this.#metadata = parseEvent(payload);
   }
 
@@ -45,8 +52,9 @@ export class AnswerReader {
     if (this.#stopReason === "model_context_window_exceeded" && !this.hasBegun) {
       throw new TurnbridgeError("context_overflow", `The request left ${this.#modelId} no room to answer.`);
     }
-    const { usage } = this.#metadata;
-    return { stopReason: stopReasonOf(this.#stopReason, this.#metadata), usage: usage && usageOf(usage) };
+    const metadata = this.#metadata ?? {};
+    const usage = isObject(metadata.usage) ? usageOf(metadata.usage) : undefined;
+    return { stopReason: stopReasonOf(this.#stopReason, metadata), usage };
   }
 
   #emit(delta: ModelDelta): void {
@@ -56,9 +64,11 @@ export class AnswerReader {
 
   #readStart({ contentBlockIndex: block, start }: StreamEvent): void {
     const { toolUse, toolResult }: BlockStart = start ?? {};
-    if (toolResult) this.#openResults.set(block, { ...toolResult, content: [] });
+    if (toolResult)
+      this.#openResults.set(block, { ...toolResult, toolUseId: asText(toolResult.toolUseId), content: [] });
     if (!toolUse) return;
-    const { toolUseId: nativeId, name } = toolUse;
+    const nativeId = asText(toolUse.toolUseId);
+    const name = asText(toolUse.name);
     if (toolUse.type === "server_tool_use") {
       this.#providerCalls.set(nativeId, block);
       this.#emit({ type: "call", block, nativeId, name, runByProvider: true });
@@ -69,20 +79,20 @@ export class AnswerReader {
 
   /** Empty fragments are skipped: gpt-oss opens with an empty text block, and Claude each call with one. */
   #readDelta({ contentBlockIndex: block, delta }: StreamEvent): void {
-    if (delta?.text) this.#emit({ type: "text", block, text: delta.text });
-    else if (delta?.toolUse?.input) this.#emit({ type: "args", block, text: delta.toolUse.input });
+    if (delta?.text) this.#emit({ type: "text", block, text: asText(delta.text) });
+    else if (delta?.toolUse?.input) this.#emit({ type: "args", block, text: asText(delta.toolUse.input) });
     else if (delta?.reasoningContent) this.#readReasoning(block, delta.reasoningContent);
-    else if (delta?.toolResult) this.#openResults.get(block)?.content.push(...delta.toolResult);
+    else if (delta?.toolResult) this.#openResults.get(block)?.content.push(...asResultContent(delta.toolResult));
   }
 
   /** A later `native` replaces an earlier one, so each carries all of the block's signature or redacted bytes so far. */
   #readReasoning(block: number, { text, signature, redactedContent }: BlockDelta["reasoningContent"] & {}): void {
-    if (text) this.#emit({ type: "reasoning", block, text });
+    if (text) this.#emit({ type: "reasoning", block, text: asText(text) });
     if (!signature && !redactedContent) return;
     const seal = this.#seals.get(block) ?? { signature: "", redacted: Buffer.alloc(0) };
     this.#seals.set(block, seal);
-    seal.signature += signature ?? "";
-    seal.redacted = Buffer.concat([seal.redacted, Buffer.from(redactedContent ?? "", "base64")]);
+    seal.signature += asText(signature ?? "");
+    seal.redacted = Buffer.concat([seal.redacted, Buffer.from(asText(redactedContent ?? ""), "base64")]);
     const native = signature ? { signature: seal.signature } : { redactedContent: seal.redacted.toString("base64") };
     this.#emit({ type: "reasoning", block, text: "", native });
   }
@@ -106,20 +116,32 @@ function parseEvent(payload: string): StreamEvent {
   }
 }
 
+/** A checksum says nothing of types, and a wrong one that got into a stored turn would spoil every later request. */
+function asText(member: unknown): string {
+  if (typeof member === "string") return member;
+  throw brokenStream(`an event has ${JSON.stringify(member)} in place of text`);
+}
+
+function asResultContent(member: unknown): Block[] {
+  const isBlock = (item: unknown) => isObject(item) && (item.text === undefined || typeof item.text === "string");
+  if (Array.isArray(member) && member.every(isBlock)) return member;
+  throw brokenStream("a tool's result is not a list of blocks");
+}
+
 function exceptionOf(headers: FrameHeaders, payload: string): Error {
   const name = headers[":exception-type"] ?? headers[":error-code"] ?? "UnknownFrame";
   return exception(name, headers[":error-message"] ?? payload);
 }
 
 /** `end_turn` and `tool_use` are both just complete, because either can disagree with the content. */
-function stopReasonOf(reason: string, metadata: Pick<StreamEvent, "usage" | "trace">): StopReason {
+function stopReasonOf(reason: string, metadata: Metadata): StopReason {
   if (reason === "max_tokens" || reason === "model_context_window_exceeded") return "max_tokens";
   if (reason === "content_filtered") return "blocked_output";
   return reason === "guardrail_intervened" ? guardrailVerdict(metadata) : "complete";
 }
 
 /** A guardrail also intervenes when it only masks. Without a trace, blocked input shows in the model never running. */
-function guardrailVerdict({ usage, trace }: Pick<StreamEvent, "usage" | "trace">): StopReason {
+function guardrailVerdict({ usage, trace }: Metadata): StopReason {
   const { inputAssessment, outputAssessments } = trace?.guardrail ?? {};
   if (holdsAction(inputAssessment, "BLOCKED")) return "blocked_input";
   if (holdsAction(outputAssessments, "BLOCKED")) return "blocked_output";
@@ -136,7 +158,9 @@ function holdsAction(assessment: unknown, action: string): boolean {
 function usageOf(wire: StreamEvent["usage"] & {}): Usage {
   const { inputTokens, outputTokens, cacheReadInputTokens: read, cacheWriteInputTokens: written } = wire;
   return reportedUsage({
-    inputTokens: inputTokens === undefined ? undefined : inputTokens + (read ?? 0) + (written ?? 0),
+    inputTokens: isCount(inputTokens)
+      ? [read, written].filter(isCount).reduce((a, b) => a + b, inputTokens)
+      : undefined,
     outputTokens,
     cachedInputTokens: read,
     cacheWriteInputTokens: written,

@@ -57,7 +57,13 @@ class BedrockModel implements Model {
 
   async #stream(body: Buffer, answer: AnswerReader, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    await unlessAborted(signal, this.#exchange(body, answer, signal));
+    try {
+      await unlessAborted(signal, this.#exchange(body, answer, signal));
+    } catch (error) {
+      signal.throwIfAborted();
+      const brokeOff = error instanceof TurnbridgeError && error.retryable;
+      if (!(brokeOff && answer.isWhole)) throw error;
+    }
   }
 
   /** The SDK closes the response when `signal` aborts. Any other early end has to close it here. */
