@@ -390,7 +390,7 @@ describe("options", () => {
     [undefined, {}, /needs a model id/],
     [ARN, { family: "cluade" }, /family must name/],
     [ARN, { thinking: "adaptive" }, /Set family/],
-    [CLAUDE, { client: {}, clientConfig: {} }, /not both/],
+    [CLAUDE, { client: { send() {} }, clientConfig: {} }, /not both/],
   ])("%s with %j is refused", (modelId, options, message) => {
     expect(() => bedrock(modelId, options)).toThrow(message);
   });

@@ -1,15 +1,17 @@
 import { unlessAborted } from "../../abort.ts";
 import { TurnbridgeError } from "../../errors.ts";
+import { conform } from "../../loop/shapes.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../model.ts";
 import { AnswerReader } from "./answer.ts";
 import { brokenStream, explain } from "./errors.ts";
-import type { AiSdkOptions } from "./options.ts";
+import { type AiSdkOptions, optionsShape } from "./options.ts";
 import { renderCall } from "./request.ts";
 import type { LanguageModel, StreamPart } from "./spec.ts";
 
 /** Any AI SDK language model of specification V3 or V4, such as `openai("gpt-5")`. */
 export function aiSdk(languageModel: LanguageModel, options: AiSdkOptions = {}): Model {
-  checkSettings(languageModel, options);
+  checkVersion(languageModel);
+  conform("The options of aiSdk()", optionsShape, options);
   const name = `${languageModel.provider} ${languageModel.modelId}`;
 
   const model: Model = {
@@ -68,16 +70,12 @@ export function aiSdk(languageModel: LanguageModel, options: AiSdkOptions = {}):
   return model;
 }
 
-function checkSettings(languageModel: LanguageModel, { providerTools = {} }: AiSdkOptions): void {
+function checkVersion(languageModel: LanguageModel): void {
   const version: unknown = languageModel?.specificationVersion;
   if (version !== "v3" && version !== "v4") {
     const given = version
       ? `This one is ${version}: update its provider package.`
       : 'Pass one such as openai("gpt-5").';
     throw new TurnbridgeError("misconfigured", `aiSdk() takes a language model of specification v3 or v4. ${given}`);
-  }
-  for (const [name, tool] of Object.entries(providerTools)) {
-    if ("id" in tool) continue;
-    throw new TurnbridgeError("misconfigured", `providerTools.${name} is not a provider's tool: it has no id.`);
   }
 }

@@ -1,5 +1,10 @@
+import { z } from "zod";
+import { satisfying } from "../../loop/shapes.ts";
 import type { MediaKind } from "../repairs/attachments.ts";
+import { COMMON_OPTIONS, only, tokensShape } from "../shapes.ts";
 import type { ProviderOptions } from "./spec.ts";
+
+const EFFORTS = ["provider-default", "none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 /** Passed to the model as they are, under the AI SDK's names. */
 export interface CallSettings {
@@ -13,7 +18,7 @@ export interface CallSettings {
   seed?: number;
   headers?: Record<string, string | undefined>;
   /** V4 models only. */
-  reasoning?: "provider-default" | "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+  reasoning?: (typeof EFFORTS)[number];
   providerOptions?: ProviderOptions;
 }
 
@@ -27,3 +32,25 @@ export interface AiSdkOptions extends CallSettings {
   /** Whether the provider may fetch an attachment from this address, if it can. By default never. */
   allowUrl?: (url: URL) => boolean;
 }
+
+export const optionsShape: z.ZodType = only(
+  {
+    maxOutputTokens: tokensShape,
+    ...COMMON_OPTIONS,
+    topK: z.number(),
+    presencePenalty: z.number(),
+    frequencyPenalty: z.number(),
+    seed: z.int(),
+    headers: z.record(z.string(), z.string().optional()),
+    reasoning: z.enum(EFFORTS),
+    providerOptions: z.record(
+      z.string(),
+      z.looseObject({}, "expected one provider's options, as in { openai: { … } }").optional(),
+    ),
+    providerTools: z.record(
+      z.string(),
+      satisfying("a provider's tool, which has an id", ({ id }) => id),
+    ),
+  } satisfies Record<keyof AiSdkOptions, z.ZodType>,
+  { thinking: "write reasoning, or providerOptions: { anthropic: { thinking } }" },
+).partial();

@@ -1,17 +1,19 @@
 import { finished } from "node:stream";
 import { unlessAborted } from "../../abort.ts";
 import { TurnbridgeError } from "../../errors.ts";
+import { conform } from "../../loop/shapes.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../model.ts";
 import { AnswerReader } from "./answer.ts";
 import { connect, type Open } from "./connection.ts";
 import { brokenStream, explain } from "./errors.ts";
 import { FrameReader } from "./frames.ts";
-import type { BedrockOptions } from "./options.ts";
+import { type BedrockOptions, optionsShape } from "./options.ts";
 import { renderRequest } from "./request.ts";
 import { lessonFrom, type Traits, traitsOf } from "./traits.ts";
 
 /** A model on Amazon Bedrock, called through ConverseStream. `modelId` may be an inference profile or an ARN. */
 export function bedrock(modelId: string, options: BedrockOptions = {}): Model {
+  conform("The options of bedrock()", optionsShape, options);
   return new BedrockModel(modelId, options);
 }
 

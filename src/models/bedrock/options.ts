@@ -3,8 +3,11 @@ import type {
   BedrockRuntimeClientConfig,
   ConverseStreamRequest,
 } from "@aws-sdk/client-bedrock-runtime";
+import { z } from "zod";
 import type { JsonObject } from "../../json.ts";
+import { nameShape, satisfying } from "../../loop/shapes.ts";
 import type { MediaKind } from "../repairs/attachments.ts";
+import { COMMON_OPTIONS, only, tokensShape } from "../shapes.ts";
 import type { FamilyName } from "./traits.ts";
 
 export interface BedrockOptions {
@@ -42,3 +45,34 @@ export interface BedrockOptions {
   /** Further members of the ConverseStream request. */
   requestFields?: Pick<ConverseStreamRequest, "outputConfig" | "performanceConfig" | "requestMetadata" | "serviceTier">;
 }
+
+const objectShape = z.looseObject({});
+const inClientConfig = (key: string) => `write clientConfig: { ${key} }`;
+
+export const optionsShape: z.ZodType = only(
+  {
+    client: satisfying("a BedrockRuntimeClient", ({ send }) => send),
+    clientConfig: objectShape,
+    family: nameShape,
+    maxTokens: tokensShape,
+    ...COMMON_OPTIONS,
+    thinking: z.union(
+      [z.literal("adaptive"), z.strictObject({ budgetTokens: tokensShape })],
+      'expected "adaptive" or { budgetTokens }',
+    ),
+    guardrail: only({ id: nameShape, version: nameShape, mode: z.enum(["sync", "async"]).optional() }),
+    systemTools: z.array(nameShape),
+    additionalModelRequestFields: objectShape,
+    requestFields: only({
+      outputConfig: objectShape,
+      performanceConfig: objectShape,
+      requestMetadata: objectShape,
+      serviceTier: objectShape,
+    }).partial(),
+  } satisfies Record<keyof BedrockOptions, z.ZodType>,
+  {
+    region: inClientConfig("region"),
+    credentials: inClientConfig("credentials"),
+    endpoint: inClientConfig("endpoint"),
+  },
+).partial();
