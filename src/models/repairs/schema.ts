@@ -1,3 +1,4 @@
+import { unescape as percentDecoded } from "node:querystring";
 import { isObject, type JsonObject, type JsonSchema } from "../../json.ts";
 
 const MAX_DEPTH = 16;
@@ -10,12 +11,33 @@ export function objectRooted(schema: JsonSchema | undefined): JsonSchema {
   if (isObjectRooted(root)) return root;
   const { $schema, $ref, oneOf, anyOf, allOf, not, enum: _enum, items, required: _required, ...rest } = root;
   const { properties, required } = shapeOf(root, referencesIn(root), 0);
-  return {
+  const flat = {
     ...rest,
     type: "object",
     properties: Object.fromEntries(properties),
     ...(required.size > 0 && { required: [...required] }),
   };
+  return keepReferences(flat, root);
+}
+
+/** If a reference led into what flattening has dropped or changed, the old root is kept in `$defs` for it. */
+function keepReferences(flat: JsonSchema, root: JsonSchema): JsonSchema {
+  const { $schema, $id, $defs, definitions, ...original } = root;
+  const defined = isObject($defs) ? $defs : {};
+  let name = "original";
+  while (name in defined) name += "_";
+  const isLost = (pointer: unknown): pointer is string => {
+    const target = pointee(pointer, root);
+    return target !== undefined && target !== root && target !== pointee(pointer, flat);
+  };
+  const redirected = (schema: JsonSchema) =>
+    JSON.stringify(schema, (key, value) =>
+      key === "$ref" && isLost(value) ? `#/$defs/${name}${value.slice(1)}` : value,
+    );
+
+  const text = JSON.stringify(flat);
+  if (!text.includes('"$ref"') || redirected(flat) === text) return flat;
+  return JSON.parse(redirected({ ...flat, $defs: { ...defined, [name]: original } }));
 }
 
 const NOT_AT_ROOT = ["$schema", "$ref", "oneOf", "anyOf", "allOf", "not", "enum", "items"];
@@ -107,12 +129,17 @@ function referencesIn(root: JsonSchema): Follow {
 }
 
 function targetOf({ $ref }: JsonSchema, root: JsonSchema): JsonSchema | undefined {
-  if (typeof $ref !== "string" || !/^#(\/|$)/.test($ref)) return undefined;
+  const target = pointee($ref, root);
+  return isObject(target) ? target : undefined;
+}
+
+function pointee(pointer: unknown, root: JsonSchema): unknown {
+  if (typeof pointer !== "string" || !/^#(\/|$)/.test(pointer)) return undefined;
   let target: unknown = root;
-  for (const token of $ref.split("/").slice(1)) {
+  for (const token of percentDecoded(pointer).split("/").slice(1)) {
     target = (target as JsonObject | undefined)?.[token.replaceAll("~1", "/").replaceAll("~0", "~")];
   }
-  return isObject(target) ? target : undefined;
+  return target;
 }
 
 function listOf(value: unknown): unknown[] {
