@@ -1,5 +1,5 @@
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { CallToolResultSchema, ErrorCode } from "@modelcontextprotocol/sdk/types.js";
+import { ErrorCode, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { ToolError } from "../errors.ts";
 import type { JsonObject } from "../json.ts";
 import type { ToolContext } from "../loop/context.ts";
@@ -29,7 +29,7 @@ export async function callTool(
   const request = { method: "tools/call", params: { name, arguments: input } } as const;
   // Not `client.callTool`, which reports a result that misses its output schema as if the call had been refused.
   const result = await client
-    .request(request, CallToolResultSchema, { signal, timeout: NO_TIMEOUT, onprogress: progress })
+    .request(request, ResultSchema, { signal, timeout: NO_TIMEOUT, onprogress: progress })
     .catch((error: unknown) => {
       throw explained(error);
     });

@@ -1,15 +1,33 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CallToolResult, ContentBlock, EmbeddedResource } from "@modelcontextprotocol/sdk/types.js";
+import {
+  type ContentBlock,
+  ContentBlockSchema,
+  type EmbeddedResource,
+  type Result,
+} from "@modelcontextprotocol/sdk/types.js";
 import type { MediaPart } from "../history/transcript.ts";
 import { type ToolContent, toolContent } from "../loop/tool.ts";
 
-export function contentOf({ content, structuredContent, isError }: CallToolResult): ToolContent {
-  const parts = content.flatMap(partsOf);
+/** The tool has run by now, so nothing odd in its result may lose the rest of it. */
+export function contentOf({ content, structuredContent, isError }: Result): ToolContent {
+  const parts = [content ?? []].flat().flatMap(readBlock);
   // Servers are asked to repeat structured content as text, and some give only a summary there.
-  if (structuredContent && !parts.some((part) => spells(part, structuredContent))) {
+  if ((structuredContent ?? null) !== null && !parts.some((part) => spells(part, structuredContent))) {
     parts.push(JSON.stringify(structuredContent));
   }
-  return toolContent(parts, { isError });
+  return toolContent(parts, { isError: isError === true });
+}
+
+/** A block that cannot be read is passed on as JSON, without the base64 that it may hold. */
+function readBlock(item: unknown): (string | MediaPart)[] {
+  const { annotations, _meta, ...essentials } = Object(item);
+  const { data: block } = ContentBlockSchema.safeParse(essentials);
+  if (block) return partsOf(block);
+  return [JSON.stringify(item, (key, value) => (isBinary(key, value) ? "(left out)" : value))];
+}
+
+function isBinary(key: string, value: unknown): boolean {
+  return (key === "data" || key === "blob") && typeof value === "string";
 }
 
 function partsOf(block: ContentBlock): (string | MediaPart)[] {

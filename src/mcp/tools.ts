@@ -1,12 +1,13 @@
 /** An MCP server's tools as ordinary backend tools. The app owns the client and its connection. */
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { ListToolsResultSchema, type Tool as McpTool } from "@modelcontextprotocol/sdk/types.js";
+import type { Tool as McpTool } from "@modelcontextprotocol/sdk/types.js";
 import { TurnbridgeError } from "../errors.ts";
 import type { JsonObject } from "../json.ts";
 import type { AnyState } from "../loop/state.ts";
 import { type ApprovalOptions, type LeafTool, tool } from "../loop/tool.ts";
 import { callTool } from "./call.ts";
 import { inputSchemaOf } from "./input.ts";
+import { listTools } from "./listing.ts";
 
 export interface McpToolSettings<Values = unknown, State = AnyState>
   extends ApprovalOptions<JsonObject, Values, State> {
@@ -29,7 +30,6 @@ export interface McpOptions<Values = unknown, State = AnyState> extends McpToolS
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
-const MAX_PAGES = 1000;
 
 export async function mcpTools<Values = unknown, State = AnyState>(
   client: Client,
@@ -61,27 +61,6 @@ export async function mcpTools<Values = unknown, State = AnyState>(
       run: (input, ctx) => callTool(client, name, input, ctx),
     });
   });
-}
-
-/** Not `client.listTools`, which fails as a whole over one output schema that it cannot compile. */
-async function listTools(client: Client): Promise<Map<string, McpTool>> {
-  const tools = new Map<string, McpTool>();
-  const followed = new Set<string | undefined>();
-  // The first page has no cursor, so a missing one ends the list just as a repeated one does.
-  for (let cursor: string | undefined; !followed.has(cursor); ) {
-    if (followed.add(cursor).size > MAX_PAGES) {
-      throw new TurnbridgeError("misconfigured", `The MCP server's list of tools goes on past ${MAX_PAGES} pages.`);
-    }
-    const page = await client.request({ method: "tools/list", params: { cursor } }, ListToolsResultSchema);
-    for (const listing of page.tools) if (!needsTasks(listing)) tools.set(listing.name, listing);
-    cursor = page.nextCursor;
-  }
-  return tools;
-}
-
-/** Such a tool refuses an ordinary call. */
-function needsTasks({ execution }: McpTool): boolean {
-  return execution?.taskSupport === "required";
 }
 
 /** A misspelt name would silently leave a tool without its approval. */
