@@ -1,10 +1,12 @@
 /** The vocabulary in which both fake models are told what to say. */
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { z } from "zod";
 import { unlessAborted } from "../abort.ts";
 import type { StopReason } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
 import type { Usage } from "../models/model.ts";
+import { checkReply, type FAILURES } from "./script-shapes.ts";
 
 /** A string is sent as one delta, and a list as one delta for each item. */
 export type Deltas = string | readonly string[];
@@ -31,14 +33,7 @@ export type Block =
   /** Holds the stream until the promise settles, or for this many milliseconds. */
   | { wait: PromiseLike<unknown> | number };
 
-export type Failure =
-  | "model_throttled"
-  | "model_unavailable"
-  | "model_timeout"
-  | "model_stream_broken"
-  | "model_access"
-  | "model_rejected"
-  | "context_overflow";
+export type Failure = (typeof FAILURES)[number];
 
 export interface Answer {
   blocks?: readonly Block[];
@@ -76,16 +71,21 @@ export interface Script<Request, Full = Answer> {
 export function newScript<Request, Full>(
   replies: readonly Reply<Request, Full>[],
   { fallback = "done" }: ScriptOptions<Request, Full>,
+  answerShape: z.ZodType,
 ): Script<Request, Full> {
+  for (const [index, reply] of replies.entries()) checkReply(`The script's reply ${index}`, reply, answerShape);
+  checkReply("The script's fallback", fallback, answerShape);
   return { replies: [...replies], fallback, requests: [] };
 }
 
 export async function nextAnswer<Request, Full extends object>(
   script: Script<Request, Full>,
   request: Request,
+  answerShape: z.ZodType,
 ): Promise<Full | { blocks: readonly Block[] }> {
   const next = script.replies.shift() ?? script.fallback;
   const reply: FixedReply<Full> = typeof next === "function" ? await next(request) : next;
+  checkReply("The script's next reply", reply, answerShape);
   if (typeof reply === "string") return { blocks: [{ text: reply }] };
   return Array.isArray(reply) ? { blocks: reply } : (reply as Full);
 }

@@ -1,7 +1,10 @@
+import { z } from "zod";
 import { unlessAborted } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { textPart } from "../history/transcript.ts";
+import { conform } from "../loop/shapes.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../models/model.ts";
+import { only } from "../models/shapes.ts";
 import {
   type Answer,
   argumentDeltas,
@@ -18,6 +21,7 @@ import {
   signatureOf,
   usageOf,
 } from "./script.ts";
+import { ANSWER_MEMBERS, answerShapeOf, SCRIPT_OPTIONS } from "./script-shapes.ts";
 
 export interface ScriptedModelOptions extends ScriptOptions<ModelRequest> {
   provider?: string;
@@ -28,20 +32,26 @@ export interface ScriptedModel extends Model, Script<ModelRequest> {}
 
 const TRANSIENT: readonly Failure[] = ["model_throttled", "model_unavailable", "model_timeout", "model_stream_broken"];
 
+const repliesShape = z.array(z.unknown(), 'expected a list of replies, as in scriptedModel(["Hello."])');
+const optionsShape = only({ ...SCRIPT_OPTIONS, provider: z.string(), id: z.string() }).partial();
+const answerShape = answerShapeOf(ANSWER_MEMBERS);
+
 /** A model that needs no network and says what it is told to. */
 export function scriptedModel(
   replies: readonly Reply<ModelRequest>[] = [],
   options: ScriptedModelOptions = {},
 ): ScriptedModel {
+  conform("The first argument of scriptedModel()", repliesShape, replies);
+  conform("The options of scriptedModel()", optionsShape, options);
   const { provider = "scripted", id = "scripted", keepRequests = true } = options;
   const model: ScriptedModel = {
     provider,
     id,
-    ...newScript(replies, options),
+    ...newScript(replies, options, answerShape),
     async generate(request, onDelta, signal) {
       signal.throwIfAborted();
       if (keepRequests) model.requests.push(snapshot(request));
-      return play(await unlessAborted(signal, nextAnswer(model, request)), onDelta, signal);
+      return play(await unlessAborted(signal, nextAnswer(model, request, answerShape)), onDelta, signal);
     },
   };
   return model;

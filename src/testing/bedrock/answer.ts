@@ -1,5 +1,7 @@
 /** Turns a scripted answer into the frames of a ConverseStream response. */
+import { z } from "zod";
 import type { StopReason } from "../../history/transcript.ts";
+import { satisfying } from "../../loop/shapes.ts";
 import type { Usage } from "../../models/model.ts";
 import {
   type Answer,
@@ -13,6 +15,7 @@ import {
   signatureOf,
   usageOf,
 } from "../script.ts";
+import { ANSWER_MEMBERS, answerShapeOf, FAILURES } from "../script-shapes.ts";
 import { bedrockFrame } from "./frame.ts";
 
 export interface BedrockException {
@@ -33,6 +36,20 @@ export interface BedrockAnswer extends Omit<Answer, "stopReason" | "failWith" | 
   raw?: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 }
 
+export const answerShape = answerShapeOf({
+  ...ANSWER_MEMBERS,
+  stopReason: z.string(),
+  failWith: z.union(
+    [z.enum(FAILURES), z.object({ name: z.string(), message: z.string(), status: z.int().optional() })],
+    `expected { name, message, status } or one of ${FAILURES.join(", ")}`,
+  ),
+  cut: z.literal([true, false, "reset"]),
+  raw: satisfying(
+    "a list of frames",
+    (raw) => !ArrayBuffer.isView(raw) && (Symbol.iterator in raw || Symbol.asyncIterator in raw),
+  ),
+});
+
 const EXCEPTIONS: Record<Failure, BedrockException> = {
   model_throttled: { name: "ThrottlingException", status: 429, message: "Too many tokens, please wait." },
   model_unavailable: { name: "ServiceUnavailableException", status: 503, message: "Bedrock is unavailable." },
@@ -49,7 +66,11 @@ export function exceptionOf(failure: Failure | BedrockException): BedrockExcepti
 
 type OnSigned = (text: string, signature: string) => void;
 
-export async function* framesOf(answer: BedrockAnswer, onSigned: OnSigned, signal: AbortSignal) {
+export async function* framesOf(
+  answer: BedrockAnswer,
+  onSigned: OnSigned,
+  signal: AbortSignal,
+): AsyncGenerator<Uint8Array> {
   const { blocks = [], failWith, cut, gapMs } = answer;
   const whole = !failWith && !cut;
   // An exception can be a response's only frame.

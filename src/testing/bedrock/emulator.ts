@@ -1,7 +1,11 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
+import { z } from "zod";
+import { conform } from "../../loop/shapes.ts";
+import { only } from "../../models/shapes.ts";
 import { newScript, nextAnswer, type Reply, type Script, type ScriptOptions } from "../script.ts";
-import { type BedrockAnswer, type BedrockException, exceptionOf, framesOf } from "./answer.ts";
+import { SCRIPT_OPTIONS } from "../script-shapes.ts";
+import { answerShape, type BedrockAnswer, type BedrockException, exceptionOf, framesOf } from "./answer.ts";
 import { callsStandAlone, familyRules } from "./family-rules.ts";
 import { type HttpRequest, type HttpResponse, listen } from "./listener.ts";
 import { MEDIA_RULES } from "./media-rules.ts";
@@ -21,7 +25,7 @@ export interface BedrockEmulatorOptions extends ScriptOptions<BedrockRequest, Be
 
 export interface BedrockEmulator extends Script<BedrockRequest, BedrockAnswer> {
   readonly url: string;
-  /** For `new BedrockRuntimeClient(…)`. */
+  /** For `bedrock(id, { clientConfig })` or `new BedrockRuntimeClient(…)`. */
   readonly clientConfig: {
     endpoint: string;
     region: string;
@@ -36,11 +40,22 @@ export interface BedrockEmulator extends Script<BedrockRequest, BedrockAnswer> {
   close(): Promise<void>;
 }
 
+const optionsShape = only({
+  replies: z.array(z.unknown()),
+  ...SCRIPT_OPTIONS,
+  contextLimit: z.number().or(z.literal(Number.POSITIVE_INFINITY)),
+  checkSignatures: z.boolean(),
+  familyRules: z.boolean(),
+  callsStandAlone: z.boolean(),
+}).partial();
+
 const CHARACTERS_PER_TOKEN = 4;
 
 /** Starts a loopback server that speaks Bedrock's ConverseStream, and refuses what Bedrock is known to refuse. */
 export async function bedrockEmulator(options: BedrockEmulatorOptions = {}): Promise<BedrockEmulator> {
+  conform("The options of bedrockEmulator()", optionsShape, options);
   const { replies = [], keepRequests = true, contextLimit = Number.POSITIVE_INFINITY } = options;
+  const script = newScript(replies, options, answerShape);
   const signatures = options.checkSignatures ? signatureRegister() : undefined;
   const rules = [...COMMON_RULES, ...MEDIA_RULES];
   if (options.familyRules ?? true) rules.push(familyRules);
@@ -56,7 +71,7 @@ export async function bedrockEmulator(options: BedrockEmulatorOptions = {}): Pro
     if (body.length > emulator.contextLimit * CHARACTERS_PER_TOKEN) {
       throw new Error(exceptionOf("context_overflow").message);
     }
-    return nextAnswer(emulator, request);
+    return nextAnswer(emulator, request, answerShape);
   }
 
   function refusal(error: unknown): BedrockAnswer {
@@ -91,7 +106,7 @@ export async function bedrockEmulator(options: BedrockEmulatorOptions = {}): Pro
   });
 
   const emulator: BedrockEmulator = {
-    ...newScript(replies, options),
+    ...script,
     url,
     clientConfig: { endpoint: url, region: "us-east-1", credentials: { accessKeyId: "test", secretAccessKey: "test" } },
     refusals: [],
