@@ -8,11 +8,14 @@ export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> & Stand
 export type Checked<T = unknown> = { value: T; problem?: undefined } | { problem: string };
 
 export function jsonSchemaOf(schema: Schema, what: string): JsonSchema {
+  if (!schema["~standard"]?.jsonSchema) {
+    throw new TurnbridgeError("misconfigured", `${what} must be a schema from zod 4.2 or later.`);
+  }
   try {
     const { $schema: _, ...jsonSchema } = schema["~standard"].jsonSchema.input({ target: "draft-2020-12" });
     return jsonSchema;
   } catch (cause) {
-    const message = `${what} must be a zod 4.2+ schema that JSON Schema can express (${String(cause)}).`;
+    const message = `${what} must be a schema that JSON Schema can express (${String(cause)}).`;
     throw new TurnbridgeError("misconfigured", message, { cause });
   }
 }
@@ -21,10 +24,12 @@ export async function check<T>(schema: StandardSchemaV1<unknown, T>, value: unkn
   return toChecked(await schema["~standard"].validate(value));
 }
 
-export function checkNow<T>(schema: StandardSchemaV1<unknown, T>, value: unknown, what: string): Checked<T> {
+export function checkNow<T>(schema: StandardSchemaV1<unknown, T>, value: unknown): Checked<T> {
   const result = schema["~standard"].validate(value);
-  if (result instanceof Promise) throw new TurnbridgeError("misconfigured", `${what} must not be asynchronous.`);
-  return toChecked(result);
+  if (!(result instanceof Promise)) return toChecked(result);
+  // zod answers a check that throws with a rejected promise.
+  result.catch(() => {});
+  return { problem: "A check in the schema threw, or is asynchronous." };
 }
 
 const MAX_ISSUES_NAMED = 5;

@@ -11,10 +11,11 @@ import type { AnyState } from "../loop/state.ts";
 import { checkInput, type SubagentTool, type Tool } from "../loop/tool.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { approval } from "../plugins/approval.ts";
-import { blockedInput } from "../plugins/blocked-input.ts";
 import { structuredOutput } from "../plugins/output.ts";
 import { overflow } from "../plugins/overflow.ts";
+import { refusedAttachments } from "../plugins/refused-attachments.ts";
 import { backoff, retry } from "../plugins/retry.ts";
+import { withheld } from "../plugins/withheld.ts";
 import { check } from "../schema.ts";
 import { traceAgent } from "../telemetry.ts";
 import { optionsOf, type RunArguments, type RunResult, runDirect, type StreamEvent, streamDirect } from "./direct.ts";
@@ -45,7 +46,11 @@ export class Agent<Values = unknown, State = AnyState, Output = unknown> impleme
     this.description = description;
     this.#options = { ...options };
     this.#builtIn = {
-      first: [blockedInput, overflow(options.overflow ?? "drop", { ...this.#settings, retry: strategy })],
+      first: [
+        withheld,
+        refusedAttachments,
+        overflow(options.overflow ?? "drop", { ...this.#settings, retry: strategy }),
+      ],
       last: [...(output ? [structuredOutput(output)] : []), retry(strategy), approval],
     };
     for (const plugin of plugins) this.#own.add({ plugin });

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
 import { z } from "zod";
+import { TurnbridgeError } from "../errors.ts";
 import { type Content, textOf } from "../history/transcript.ts";
 import { writeContent } from "../history/write.ts";
 import { asStored, isObject } from "../json.ts";
@@ -82,6 +83,9 @@ export async function runDirect(
 ): Promise<RunResult> {
   const { input, threadId = randomUUID(), scope = "", resume = [], forwardedProps = {}, values, signal } = options;
   checkKey("threadId", threadId);
+  if (resume.length > 0 && options.threadId === undefined) {
+    throw new TurnbridgeError("invalid_request", "A resume needs the threadId of the run that paused.");
+  }
   if ("scope" in options) checkKey("scope", scope);
   const content = typeof input === "object" ? writeContent(input) : input;
   const request = {

@@ -56,7 +56,7 @@ export function subagentTool(agent: Loop, options: SubagentOptions): SubagentToo
     run.emit({ type: "subagent-end", callId, outcome });
     if (outcome.status === "failed") session.logger.error("A sub-agent failed.", { callId, error: outcome.error });
     if (isLate && outcome !== WAITING) return timedOut(timeoutMs as number);
-    return resultOf(outcome, wholeTurnsOf(parent).at(-1));
+    return resultOf(outcome, wholeTurnsOf(parent));
   }
 
   return {
@@ -120,8 +120,8 @@ function wholeTurnsOf({ children }: CallRecord): TurnRecord[] {
   return children.filter(({ turn }) => turn.stopReason !== "broken");
 }
 
-function resultOf(outcome: Outcome, last: TurnRecord | undefined): ToolResult | undefined {
-  const said = last ? textOf(last.turn.parts) : "";
+function resultOf(outcome: Outcome, turns: readonly TurnRecord[]): ToolResult | undefined {
+  const said = turns.map(({ turn }) => textOf(turn.parts)).findLast((text) => text.trim() !== "") ?? "";
   switch (outcome.status) {
     case "waiting":
       return undefined;

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { TurnbridgeError } from "../errors.ts";
-import type { ReplayedMessage } from "../history/replayed.ts";
+import { parseArguments, type ReplayedMessage } from "../history/replayed.ts";
 import { camelCased, isObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
 import { isStorableKey, KEY_RULE, type Limits } from "../limits.ts";
 import type { ToolSpec } from "../models/model.ts";
@@ -89,7 +89,10 @@ const envelope = object({
   parentRunId: optionalKey,
   protocolVersion: text,
   messages: z.custom<unknown[]>(Array.isArray, "expected an array").nullish(),
-  tools: list(z.object({ name: id.min(1), description: text, parameters: json.optional() })).nullish(),
+  tools: list(
+    z.object({ name: id, description: text, parameters: json.optional() }),
+    (given) => Object(given).name !== "",
+  ).nullish(),
   context: list(z.object({ description: text, value: json.optional() })).nullish(),
   state: json.optional(),
   forwardedProps: json.optional(),
@@ -112,7 +115,11 @@ export function readInput(body: unknown, limits: Limits): Input {
     tools: tools.map(({ name, description, parameters }) => ({
       name,
       description: description ?? "",
-      parameters: isObject(parameters) ? parameters : undefined,
+      parameters: isObject(parameters)
+        ? parameters
+        : typeof parameters === "string"
+          ? parseArguments(parameters)
+          : undefined,
     })),
     pageContext: input.context?.length ? `${CONTEXT_LABEL}\n${JSON.stringify(input.context)}` : undefined,
     state: input.state,

@@ -32,12 +32,13 @@ export class Mirror {
 
   /** Sends what the client lacks of the turns that the run goes on from. */
   catchUp(): void {
-    const { owed, isReplay } = this.#opening;
+    const { messages, owed, isReplay } = this.#opening;
     const { input, history, send } = this.#options;
     const spoilt = spoiltTurns(this.#opening, this.#inPlay);
     for (const root of spoilt) this.#inPlay.add(root);
     // Under server history a request does not show what its client holds.
-    if (spoilt.length > 0 || (history === "server" && isReplay)) this.snapshot();
+    const mayDiffer = history === "server" ? isReplay : messages.length < input.messages.length;
+    if (spoilt.length > 0 || mayDiffer) this.snapshot();
     else if (history === "client" && owed.length > 0) {
       const lacking = streamable(
         input.messages,

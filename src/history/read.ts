@@ -62,7 +62,7 @@ class HistoryReader {
   }
 
   finish(): Turn[] {
-    this.#pairing.settleEarlyResults();
+    this.#pairing.settle();
     return this.#turns;
   }
 
@@ -81,7 +81,8 @@ class HistoryReader {
       this.#report("role_relabelled", id);
       parts.unshift(textPart(`[The client application sent this as a ${role} message.]`));
     }
-    this.#turns.push({ role: "user", id, parts });
+    this.#turns.push({ role: "user", id, parts, ...(role !== "user" && { fromApp: true }) });
+    this.#pairing.exchange++;
     this.#open = undefined;
   }
 

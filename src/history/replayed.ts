@@ -1,5 +1,5 @@
 /** AG-UI messages as real clients replay them, and how their pieces become the transcript's. */
-import { isObject, type JsonObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
+import { digestOf, isObject, type JsonObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
 import { type Content, isBlank, type MediaPart, type ToolResult, textPart } from "./transcript.ts";
 
 type Absent = null | undefined;
@@ -46,12 +46,15 @@ export function readContent(content: ReplayedContent): Content[] {
   if (typeof content === "string") return [textPart(content)];
   if (!content) return [];
   // Some clients send each attachment twice: as a 1.0 part, and as a binary part for older servers.
-  const modern = new Set(content.flatMap((part) => ("source" in part ? [part.source.value] : [])));
+  const hasBinary = content.some(({ type }) => type === "binary");
+  const modern = new Set(
+    hasBinary ? content.flatMap((part) => ("source" in part ? digestOf(part.source.value) : [])) : [],
+  );
   return content.flatMap((part): Content[] => {
     if (part.type === "text") return [textPart(part.text)];
     if (part.type !== "binary") return part.source ? [readMedia(part)] : [];
     const media = readBinary(part);
-    return modern.has(media.source.value) ? [] : [media];
+    return modern.has(digestOf(media.source.value)) ? [] : [media];
   });
 }
 

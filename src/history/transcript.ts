@@ -65,6 +65,8 @@ export interface UserTurn {
   role: "user";
   id: string;
   parts: Content[];
+  /** It was a system or developer message. */
+  fromApp?: true;
 }
 
 export interface AssistantTurn<Part = AssistantPart> {
@@ -116,4 +118,8 @@ export function isOwedCall(part: AssistantPart): part is Call {
 
 export function isBlank(part: Content | AssistantPart): boolean {
   return part.type === "text" && part.text.trim() === "";
+}
+
+export function isFromPerson(turn: Turn): boolean {
+  return turn.role === "user" && !turn.fromApp;
 }

@@ -8,7 +8,7 @@ import type { JsonObject, JsonSchema } from "../json.ts";
 /** Something that only a person can answer. */
 export interface Interrupt {
   id: string;
-  /** With `occurrence`, finds the answer again when the code that asked runs again. */
+  /** With `message` and `occurrence`, finds the answer again when the code that asked runs again. */
   name: string;
   occurrence: number;
   message: string;
@@ -35,6 +35,8 @@ export type Rest =
   | { status: "cancelled"; stopReason: "aborted" | "hook" | "max_steps" };
 
 export type RecordedOutcome = Rest | { status: "failed"; code: ErrorCode };
+
+export type Refusal = "attachments" | "size";
 
 export type Entry =
   /** Under server history, a message that a client sent. */
@@ -63,8 +65,8 @@ export type Entry =
   | { type: "state"; turnId?: string | undefined; value?: unknown; patch?: Operation[] }
   /** Stands in for all turns up to `through`, for as long as they still have this digest. */
   | { type: "summary"; through: string; digest: string; text: string }
-  /** A guardrail blocked this user message. */
-  | { type: "blocked"; messageId: string; digest: string }
+  /** A provider refused this turn. Without `why`, a guardrail blocked it. */
+  | { type: "blocked"; messageId: string; digest: string; why?: Refusal | undefined }
   | { type: "ended"; turnId?: string | undefined; outcome: RecordedOutcome };
 
 export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;

@@ -53,8 +53,8 @@ export class Thread {
   readonly calls: CallRecord[] = [];
   readonly openPauses = new Set<Pause>();
   readonly summaries: EntryOf<"summary">[] = [];
-  /** Digests by message id. */
-  readonly blocked = new Map<string, string>();
+  /** By message id. */
+  readonly blocked = new Map<string, EntryOf<"blocked">>();
   /** It has an outcome only while nothing has been recorded since. */
   readonly latest: Marks = {};
   /** How many entries there are, and how many of them are known to be past being lost. */
@@ -93,7 +93,7 @@ export class Thread {
     else if (entry.type === "paused") this.#addPause(entry);
     else if (entry.type === "answered") this.#answer(entry);
     else if (entry.type === "summary") this.summaries.push(entry);
-    else if (entry.type === "blocked") this.blocked.set(entry.messageId, entry.digest);
+    else if (entry.type === "blocked") this.blocked.set(entry.messageId, entry);
     else if (entry.type === "state") this.#mark(entry.turnId, { state: new SavedState(entry, this.latest.state) });
     else if (entry.type === "ended") this.#mark(entry.turnId, { outcome: entry.outcome });
     else throw new TurnbridgeError("store_failed", "This thread was written by a newer turnbridge. Upgrade this one.");

@@ -78,7 +78,7 @@ export async function attemptLeaf(
   }
 
   try {
-    const attempt = await questions.unlessPaused(Promise.race([givenUp.promise, invoke()]));
+    const attempt = await questions.unlessPaused(invoke(), givenUp.promise);
     if (attempt === PAUSED) controller.abort(new DOMException("The tool is paused.", "AbortError"));
     return attempt;
   } finally {

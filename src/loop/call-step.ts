@@ -1,5 +1,5 @@
 import { ToolError } from "../errors.ts";
-import { errorResult, type ToolResult } from "../history/transcript.ts";
+import { errorResult, type ToolResult, textPart } from "../history/transcript.ts";
 import type { CallRecord } from "../ledger/thread.ts";
 import { traceTool } from "../telemetry.ts";
 import { ABORTED_ATTEMPT, type Attempt, attemptLeaf, thrown, wasAnswered } from "./attempt.ts";
@@ -14,6 +14,7 @@ import { checkInput, type Tool } from "./tool.ts";
 type Plan = PlannedCall & { refusal?: Attempt };
 
 const CRASHED: Attempt = { result: unknownOutcome("the server stopped while the call ran"), unknown: "crash" };
+const HALF_DONE = textPart("[The sub-agent was stopped midway, and may have done part of its task.]");
 
 /** Takes one call as far as it will go: to a recorded result, or to a pause. */
 export async function callStep(frame: Frame, record: CallRecord): Promise<void> {
@@ -77,8 +78,10 @@ async function prepare(
     (error: unknown): Plan => ({ ...asRecorded, refusal: thrown(error) }),
   );
   const plan = await questions.unlessPaused(deciding);
-  const cannotRunAgain = plan !== PAUSED && earlier?.open && (plan.refusal || !isRepeatable(plan.tool));
-  return cannotRunAgain ? { ...plan, refusal: { ...plan.refusal, ...CRASHED } } : plan;
+  if (plan === PAUSED || !earlier?.open || (!plan.refusal && isRepeatable(plan.tool))) return plan;
+  if (record.children.length === 0) return { ...plan, refusal: { ...plan.refusal, ...CRASHED } };
+  const why = plan.refusal?.result.content ?? [];
+  return { ...plan, refusal: { ...plan.refusal, result: { content: [...why, HALF_DONE], isError: true } } };
 }
 
 async function attemptCall(

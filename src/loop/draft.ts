@@ -28,7 +28,9 @@ export class Draft {
 
   readonly #frame: Frame;
   readonly #parts = new Map<ModelDelta["block"], AssistantPart>();
-  readonly #calls = new Map<ModelDelta["block"], CallDraft>();
+  readonly #calls: CallDraft[] = [];
+  /** The latest call in each block. Some models give every call the same one. */
+  readonly #callAt = new Map<ModelDelta["block"], CallDraft>();
 
   constructor(frame: Frame, prompt: string | undefined) {
     this.#frame = frame;
@@ -50,7 +52,7 @@ export class Draft {
     }
     if (stopReason !== "complete") turn.parts = turn.parts.filter((part) => !isOwedCall(part));
     turn.parts = withTextJoined(turn.parts);
-    for (const { call, args } of this.#calls.values()) {
+    for (const { call, args } of this.#calls) {
       const input = parseArguments(args);
       Object.assign(call, input ? { input } : { malformed: true, shownArgs: args });
     }
@@ -59,7 +61,7 @@ export class Draft {
 
   async commit(): Promise<TurnRecord> {
     const { run } = this.#frame;
-    for (const call of this.#calls.values()) await this.#streamArgs(call);
+    for (const call of this.#calls) await this.#streamArgs(call);
     const record = run.recordTurn(this.turn);
     if (this.turn.stopReason) this.#takeBackPredictions();
     for (const { call } of record.calls) {
@@ -102,14 +104,16 @@ export class Draft {
     const runBy = runByProvider ? "provider" : frontend ? "frontend" : undefined;
     const call: Call = { type: "call", id: randomUUID(), nativeId, name, input: {}, ...(runBy && { runBy }) };
     const { predictState, streamArgs } = (!runByProvider && (tools.get(name) ?? frontendTools.get(name))) || {};
-    this.#calls.set(block, { call, args: "", predictState, streamArgs });
+    const draft = { call, args: "", predictState, streamArgs };
+    this.#calls.push(draft);
+    this.#callAt.set(block, draft);
     this.turn.parts.push(call);
     this.shown = true;
     run.emit({ type: "call", turnId: this.turn.id, callId: call.id, name, frontend, predictState });
   }
 
   #extendCall(delta: DeltaOf<"args" | "result">): void {
-    const draft = this.#calls.get(delta.block);
+    const draft = this.#callAt.get(delta.block);
     if (!draft) throw new TurnbridgeError("model_stream_broken", "The model went on with a call that it never began.");
     const { call } = draft;
     if (delta.native) call.native = { ...call.native, ...delta.native };
@@ -147,7 +151,7 @@ export class Draft {
 
   /** What the client predicted from calls that will never run must not stay in its state. */
   #takeBackPredictions(): void {
-    if ([...this.#calls.values()].some(({ predictState }) => predictState)) this.#frame.run.session.state.resync();
+    if (this.#calls.some(({ predictState }) => predictState)) this.#frame.run.session.state.resync();
   }
 }
 

@@ -1,15 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { deferred } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
-import { asStored } from "../json.ts";
 import type { Interrupt } from "../ledger/entries.ts";
-import { type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
+import { type CallRecord, type Pause, rootOf, type TurnRecord } from "../ledger/thread.ts";
 import { check, jsonSchemaOf } from "../schema.ts";
 import type { Asking, Question } from "./context.ts";
+import { Once } from "./once.ts";
 import type { Session } from "./run.ts";
 import { expiryAfter } from "./tool.ts";
 
 export const PAUSED = Symbol("paused");
+
+const NOT_ACCEPTED = " (The last answer was not accepted. ";
 
 /**
  * The questions of one call, or of a turn's calls as a whole. A question without an answer never settles, so no
@@ -21,7 +23,7 @@ export class Questions {
   readonly #asked = new Map<string, number>();
   readonly #raised: Omit<Interrupt, "id">[] = [];
   readonly #paused = deferred<typeof PAUSED>();
-  readonly #onceRunning = new Map<string, Promise<unknown>>();
+  #once: Once | undefined;
 
   constructor(session: Session, owner: CallRecord | TurnRecord) {
     this.#session = session;
@@ -42,12 +44,19 @@ export class Questions {
     if (typeof name !== "string" || typeof message !== "string") {
       throw new TurnbridgeError("misconfigured", "ctx.interrupt needs a name and a message.");
     }
-    const occurrence = this.#asked.get(name) ?? 0;
-    this.#asked.set(name, occurrence + 1);
-    const { answer } =
-      this.#owner.pauses.findLast(({ interrupt: known }) => {
-        return !known.approval && known.name === name && known.occurrence === occurrence;
-      }) ?? {};
+    if (this.#once?.isInside) {
+      throw new TurnbridgeError("misconfigured", "ctx.interrupt cannot be used inside ctx.once. Ask first, then work.");
+    }
+    // The message is part of the key, so that an answer counts only for what the person was asked.
+    const key = JSON.stringify([name, message]);
+    const occurrence = this.#asked.get(key) ?? 0;
+    this.#asked.set(key, occurrence + 1);
+    const isThisOne = ({ interrupt: known }: Pause) =>
+      !known.approval &&
+      known.name === name &&
+      known.occurrence === occurrence &&
+      (known.message === message || known.message.startsWith(message + NOT_ACCEPTED));
+    const answer = this.#owner.pauses.findLast(isThisOne)?.answer;
 
     let problem: string | undefined;
     if (answer?.status === "resolved") {
@@ -73,23 +82,23 @@ export class Questions {
   }
 
   once<T>(record: CallRecord, key: string, work: () => T | Promise<T>): Promise<T> {
-    if (record.once?.has(key)) return Promise.resolve(asStored(record.once.get(key)) as T);
     // Work that began now could not be recorded before the pause is.
-    if (this.#raised.length > 0) return new Promise(() => {});
-    const running = this.#onceRunning.get(key) ?? this.#runOnce(record, key, work);
-    this.#onceRunning.set(key, running);
-    return running as Promise<T>;
+    if (this.#raised.length > 0 && !record.once?.has(key)) return new Promise(() => {});
+    this.#once ??= new Once(this.#session.ledger, record);
+    return this.#once.run(key, work) as Promise<T>;
   }
 
-  /** Waits for `work`, unless it asks something new. In that case the pause is stored. */
-  async unlessPaused<T>(work: Promise<T>): Promise<T | typeof PAUSED> {
-    const first = await Promise.race([this.#paused.promise, work]);
-    if (first === PAUSED) await this.storePause();
-    return first;
+  /** Waits for `work`, unless it asks something new. Then the pause is stored, unless `givenUp` settles first. */
+  async unlessPaused<T>(work: Promise<T>, ...givenUp: Promise<T>[]): Promise<T | typeof PAUSED> {
+    const first = await Promise.race([this.#paused.promise, ...givenUp, work]);
+    if (first !== PAUSED) return first;
+    const overdue = await Promise.race([this.#once?.settled(), ...givenUp]);
+    if (overdue !== undefined) return overdue;
+    await this.#storePause();
+    return PAUSED;
   }
 
-  async storePause(): Promise<void> {
-    await Promise.allSettled(this.#onceRunning.values());
+  async #storePause(): Promise<void> {
     const { ledger, state } = this.#session;
     const asker = this.#owner;
     const [owner, holder] = "call" in asker ? [asker.call.id, asker.holder] : [asker.turn.id, asker];
@@ -99,20 +108,8 @@ export class Questions {
     state.save(ledger, rootOf(holder).turn.id);
     await ledger.flush();
   }
-
-  async #runOnce(record: CallRecord, key: string, work: () => unknown): Promise<unknown> {
-    const { ledger } = this.#session;
-    try {
-      const value = asStored(await Promise.resolve().then(work));
-      ledger.add({ type: "once", callId: record.call.id, key, value: asStored(value) });
-      await ledger.flush();
-      return value;
-    } finally {
-      this.#onceRunning.delete(key);
-    }
-  }
 }
 
 export function askedAgain(message: string, problem: string): string {
-  return `${message} (The last answer was not accepted. ${problem})`;
+  return `${message}${NOT_ACCEPTED}${problem})`;
 }

@@ -6,7 +6,7 @@ import type { Model } from "../models/model.ts";
 import { checkNow } from "../schema.ts";
 
 export function conform<T>(what: string, shape: z.ZodType<T>, value: unknown): T {
-  const checked = checkNow(shape, value, what);
+  const checked = checkNow(shape, value);
   if (checked.problem === undefined) return checked.value;
   throw new TurnbridgeError("misconfigured", `${what}: ${checked.problem}`);
 }

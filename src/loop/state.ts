@@ -35,7 +35,7 @@ export class SharedState {
 
   /** From now on the state must fit `schema`. Its defaults are filled in, and members that it does not know stay. */
   require(schema: Schema): void {
-    const checked = checkNow(schema, this.#value, "The state schema");
+    const checked = checkNow(schema, this.#value);
     if (checked.problem !== undefined) {
       // A refused state must not become the thread's, but a sub-agent's refusal does not undo its parent's changes.
       if (this.#unsaved === "given") this.#unsaved = undefined;
@@ -97,7 +97,7 @@ export class SharedState {
     // The client sends the state back, and a request that nests deeper is refused.
     if (nestsDeeperThan(next, MAX_DEPTH)) throw new ToolError(`The state would nest deeper than ${MAX_DEPTH} levels.`);
     for (const schema of this.#schemas) {
-      const { problem } = checkNow(schema, next, "The state schema");
+      const { problem } = checkNow(schema, next);
       if (problem !== undefined) throw new ToolError(`The state was not changed. ${problem}`);
     }
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { digestOf, isObject, type JsonObject, type JsonSchema } from "../json.ts";
+import { digestOf, isObject, type JsonObject, type JsonSchema, spelledOut } from "../json.ts";
 import { type Pause, verdictOf } from "../ledger/thread.ts";
 import type { Context } from "../loop/context.ts";
 import type { HookDecision, HookEvent, Plugin } from "../loop/hook-points.ts";
@@ -27,7 +27,9 @@ export const approval: Plugin = {
     if (checked.problem !== undefined) return { cancel: invalidArguments(checked.problem) };
     const swappedOut = requested === tool ? undefined : requested;
     const needed = asked || needsApproval || (await asks(tool, input, ctx)) || (await asks(swappedOut, input, ctx));
-    return needed ? { pause: await request(tool, planned, checked.value as never, ctx) } : undefined;
+    if (!needed) return undefined;
+    const effective = await asItWillRun(tool, input, checked.value);
+    return { pause: await request(tool, { ...planned, input: effective }, checked.value as never, ctx) };
   },
 };
 
@@ -52,6 +54,14 @@ async function asks(tool: Tool | undefined, input: JsonObject, ctx: Context): Pr
   if (typeof tool?.needsApproval !== "function") return Boolean(tool?.needsApproval);
   const checked = await checkInput(tool, input);
   return checked.problem !== undefined || Boolean(await tool.needsApproval(checked.value as never, ctx));
+}
+
+/** With unknown members dropped and defaults filled in, unless a transform keeps that from being input again. */
+async function asItWillRun(tool: Tool, input: JsonObject, parsed: unknown): Promise<JsonObject> {
+  if (!isObject(parsed)) return input;
+  const candidate = spelledOut(parsed);
+  const again = await Promise.resolve(checkInput(tool, candidate)).catch(() => undefined);
+  return again && again.problem === undefined && isDeepStrictEqual(again.value, parsed) ? candidate : input;
 }
 
 async function request(

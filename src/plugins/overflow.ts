@@ -1,9 +1,10 @@
 import { estimateTurnTokens } from "../history/size.ts";
-import { type Turn, textOf, textPart, type UserTurn } from "../history/transcript.ts";
+import { isFromPerson, type Turn, textOf, textPart, type UserTurn } from "../history/transcript.ts";
 import { digestOf } from "../json.ts";
 import type { PlannedRequest, Plugin } from "../loop/hook-points.ts";
 import type { Run } from "../loop/run.ts";
 import { type SummarySettings, summarize } from "./summary.ts";
+import { withhold } from "./withheld.ts";
 
 export type OverflowStrategy = "drop" | "summarize" | "fail";
 
@@ -52,9 +53,16 @@ export function overflow(strategy: OverflowStrategy, settings: SummarySettings):
       if (error?.code !== "context_overflow" || strategy === "fail" || retry) return undefined;
       const cut = await cutDeeper(run, request);
       if (cut) onTrial.set(run, cut);
+      else giveUpOnQuestion(run);
       return cut && { retry: true };
     },
   };
+}
+
+/** Otherwise the next message would have to cut all that came before this one, to be rid of it. */
+function giveUpOnQuestion(run: Run): void {
+  const last = run.turns.findLast((turn) => turn.role === "assistant" || isFromPerson(turn));
+  if (last?.role === "user") withhold(run, last, "size");
 }
 
 function record({ turns, session }: Run, { length, text }: Cut): void {
@@ -81,13 +89,14 @@ function fingerprint(turns: readonly Turn[]): string {
 /** A cut through the middle of an answer spares the message that is being answered. */
 function applyCut(turns: readonly Turn[], { length, text }: Cut): Turn[] {
   const note: UserTurn = { role: "user", id: "earlier-turns", parts: [textPart(text)] };
-  const question = turns[length]?.role === "assistant" && turns.slice(0, length).findLast(isUsers);
+  const next = turns[length];
+  const question = next && !isFromPerson(next) && turns.slice(0, length).findLast(isFromPerson);
   return [note, ...(question ? [question] : []), ...turns.slice(length)];
 }
 
 /** Gives up half of what can go, and more to start on a user's turn. Returns 0 if nothing can go. */
 function nextCut(turns: readonly Turn[], from: number): number {
-  const staying = [turns.at(-1), turns.findLast(isUsers)];
+  const staying = [turns.at(-1), turns.findLast(isFromPerson)];
   const sizes = turns.map((turn, index) => (index < from || staying.includes(turn) ? 0 : estimateTurnTokens(turn) + 1));
   const half = sizes.reduce((sum, size) => sum + size, 0) / 2;
   if (half === 0) return 0;
@@ -95,10 +104,6 @@ function nextCut(turns: readonly Turn[], from: number): number {
   for (let gone = 0; gone < half; length++) gone += sizes[length] as number;
   return Math.max(
     length,
-    turns.findIndex((turn, index) => index >= length && isUsers(turn)),
+    turns.findIndex((turn, index) => index >= length && isFromPerson(turn)),
   );
-}
-
-function isUsers({ role }: Turn): boolean {
-  return role === "user";
 }

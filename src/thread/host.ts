@@ -38,6 +38,9 @@ export class Host {
   readonly #running = new Map<AbortController, Promise<Ending>>();
 
   constructor(history: HistoryMode, { store, limits, logger = defaultLogger }: HostOptions) {
+    if (store && typeof store.acquire !== "function") {
+      throw new TurnbridgeError("misconfigured", "store must be a store, such as sqliteStore(path) or memoryStore().");
+    }
     if (!store) defaultStore ??= sqliteStore();
     this.store = store ?? (defaultStore as Store);
     this.history = history;

@@ -3,7 +3,7 @@ import { idsIn, type ReplayedMessage, readResult, supersedes } from "../history/
 import type { EntryOf } from "../ledger/entries.ts";
 import { type CallRecord, type Pause, rootOf, type Thread, type TurnRecord, wireIdOf } from "../ledger/thread.ts";
 import { Holdings } from "./holdings.ts";
-import type { HistoryMode, RunRequest } from "./request.ts";
+import type { HistoryMode, ResumeEntry, RunRequest } from "./request.ts";
 import { storedMessages, unstoredMessages } from "./stored-history.ts";
 
 export interface Intake {
@@ -44,7 +44,7 @@ export function takeIn(thread: Thread, request: RunRequest, history: HistoryMode
   const lacksResult = ({ call, holder }: CallRecord) =>
     !holder.parent && !call.runBy && !held.answerTo(call.id) && held.has(call.id);
   return {
-    messages: isServer ? storedMessages(thread).concat(unstored) : request.messages,
+    messages: isServer ? storedMessages(thread).concat(unstored) : withoutLostAnswers(thread, request),
     unstored,
     frontendResults,
     open: visible,
@@ -70,6 +70,20 @@ function frontendResultsIn(thread: Thread, messages: readonly ReplayedMessage[])
     results.set(record, { type: "result", callId: record.call.id, result, messageId: message.id });
   }
   return results;
+}
+
+/** CopilotKit writes each answer into the history as the call's result. With its pause lost, it would pass for one. */
+function withoutLostAnswers(thread: Thread, { messages, resume }: RunRequest): readonly ReplayedMessage[] {
+  const lost = resume.filter(({ interruptId }) => !thread.pause(interruptId));
+  if (lost.length === 0) return messages;
+  const asWritten = (entry: ResumeEntry) =>
+    JSON.stringify(("payload" in entry ? entry.payload : undefined) ?? { status: entry.status });
+  const standIns = new Set<unknown>(lost.map(asWritten));
+  const from = messages.findLastIndex(({ role }) => role === "assistant");
+  return messages.filter(
+    (message, index) =>
+      index < from || message.role !== "tool" || !standIns.has(message.content) || thread.call(message.toolCallId),
+  );
 }
 
 /** Without a scope a thread id proves nothing, so a pause is known only to those who hold one of its random ids. */

@@ -1,10 +1,11 @@
 /** Decides where a run goes on from, once the request's answers and results are in the ledger. */
 import { readHistory } from "../history/read.ts";
-import { callsOf, errorResult, type Turn } from "../history/transcript.ts";
+import { callsOf, isBlank, type Turn } from "../history/transcript.ts";
 import type { Rest } from "../ledger/entries.ts";
 import { awaitedFromFrontend, rootOf, type TurnRecord } from "../ledger/thread.ts";
 import type { Session } from "../loop/run.ts";
 import type { Intake } from "./intake.ts";
+import { withUnfinishedClosed } from "./unfinished.ts";
 
 export interface Plan {
   turns: Turn[];
@@ -13,8 +14,6 @@ export interface Plan {
   settled?: Rest;
 }
 
-const NEVER_RAN = errorResult("The run ended before this call began. It did not run.");
-
 export function planRun(session: Session, intake: Intake): Plan {
   const { thread } = session.ledger;
   const { owed, isRepeat, hasHad } = intake;
@@ -22,7 +21,9 @@ export function planRun(session: Session, intake: Intake): Plan {
   restore(turns, owed);
 
   const recordOf = (turn: Turn | undefined) => [turn && thread.turn(turn.id)].find((record) => record?.turn === turn);
-  const last = recordOf(turns.at(-1));
+  // An answer without a word in it is worth asking for again, but a resume is never carried out twice.
+  const isEmpty = !intake.resumes && turns.at(-1)?.parts.every((part) => isBlank(part) || part.type === "reasoning");
+  const last = isEmpty ? undefined : recordOf(turns.at(-1));
   const settled = isRepeat && last ? restOf(last) : undefined;
   if (settled) return { turns, pending: [], settled };
 
@@ -31,20 +32,7 @@ export function planRun(session: Session, intake: Intake): Plan {
   const due = new Set<Turn>([...owed, ...woken].filter(isUnfinished).map(({ turn }) => turn));
   if (last && (isUnfinished(last) || closesStep(last, intake))) due.add(last.turn);
   const pending = turns.flatMap((turn) => (due.has(turn) && recordOf(turn)) || []);
-  const unstarted = thread.calls.filter(({ call, attempt }) => !call.result && !call.runBy && !attempt);
-  const leftBehind = new Map<Turn, TurnRecord>(unstarted.map(({ holder }) => [holder.turn, holder]));
-  for (const turn of due) leftBehind.delete(turn);
-  return { turns: turns.map((turn) => withUnstartedClosed(leftBehind.get(turn)) ?? turn), pending };
-}
-
-/** The conversation has moved on, so these calls are not run now, even if approved. For this request alone. */
-function withUnstartedClosed(record: TurnRecord | undefined): Turn | undefined {
-  if (!record) return undefined;
-  const begun = new Set(record.calls.flatMap(({ call, attempt }) => (attempt ? call : [])));
-  const parts = record.turn.parts.map((part) =>
-    part.type === "call" && !part.runBy && !begun.has(part) ? { result: NEVER_RAN, ...part } : part,
-  );
-  return { ...record.turn, parts };
+  return { turns: withUnfinishedClosed(turns, thread, due), pending };
 }
 
 /** Puts each turn where it was made, even if the client has lost it, cut it short, or got it after a later message. */
@@ -54,7 +42,8 @@ function restore(turns: Turn[], owed: readonly TurnRecord[]): void {
     if (held >= 0) turns.splice(held, 1);
     const anchor = after ? turns.findLastIndex(({ id }, index) => id === after && (held < 0 || index < held)) : -1;
     const fallback = held >= 0 ? held : turns.findLastIndex(({ role }) => role === "assistant") + 1;
-    turns.splice(anchor >= 0 ? anchor + 1 : fallback, 0, turn);
+    const followsNameless = held < 0 && after === "" && turns[fallback]?.id === "";
+    turns.splice(anchor >= 0 ? anchor + 1 : fallback + Number(followsNameless), 0, turn);
   }
 }
 

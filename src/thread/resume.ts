@@ -68,6 +68,8 @@ async function checkVerdict(loop: Loop, session: Session, path: string[], payloa
 
 /** The payload is kept as it came, because the code that asked parses it with its own schema. */
 async function checkPayload(responseSchema: JsonSchema | undefined, payload: unknown): Promise<Checked> {
+  // JSON Schema cannot say that the whole answer is optional.
+  if (payload === undefined && responseSchema?.type !== "object") return { value: payload };
   const { problem } = await check(schemaFrom(responseSchema), payload);
   return problem === undefined ? { value: payload } : { problem };
 }
@@ -77,7 +79,8 @@ function schemaFrom(responseSchema: JsonSchema = {}): z.ZodType {
   const isLossy = (keyword: string, value: unknown) => /^(pattern|format)$/.test(keyword) && typeof value === "string";
   const text = JSON.stringify(responseSchema, (keyword, value) => (isLossy(keyword, value) ? undefined : value));
   try {
-    return z.fromJSONSchema(JSON.parse(text));
+    // Without them, more than one branch may fit.
+    return z.fromJSONSchema(JSON.parse(text.replaceAll('"oneOf":[', '"anyOf":[')));
   } catch {
     // zod cannot read every keyword back. The code that asked checks the answer in any case, and asks again.
     return z.unknown();

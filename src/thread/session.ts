@@ -55,7 +55,8 @@ export async function runSession(
 
   const pauses = outcome.status === "failed" ? [] : [...thread.openPauses].filter((pause) => !unseen.has(pause));
   const handsOver = outcome.status === "waiting" && pauses.length === 0;
-  const handover = handsOver ? handOver(session, pending, new Set(thread.calls.slice(callsBefore))) : [];
+  const revisited = pending.filter((root) => !run.pending.includes(root));
+  const handover = handsOver ? handOver(session, held, revisited, new Set(thread.calls.slice(callsBefore))) : [];
   if (!settled && (resumes || history === "server")) recordEnd(session, turns.at(-1)?.id, outcome);
   const stored = await ledger.flush().then(
     () => ({ outcome, pauses, handover }),

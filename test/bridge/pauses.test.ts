@@ -1,5 +1,5 @@
 import { HttpAgent as LegacyAgent } from "ag-ui-client-legacy";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { answer, call, cancelled, createWorld, resolved, user } from "../support/world.ts";
 
@@ -66,6 +66,27 @@ describe("an approval", () => {
     await chat.resume(resolved(interrupt, { approved: true, [member]: { to: "cy" } }));
     expect(world.effects).toEqual(["transfer cy"]);
     expect(world.lastPairs()).toMatchObject([{ input: { to: "cy" }, result: expect.stringContaining("user changed") }]);
+  });
+
+  test.each([
+    ["without unknown members and with defaults", z.number().default(500), { amount: 500 }],
+    [
+      "as they came, if a transform would change them twice",
+      z
+        .number()
+        .default(500)
+        .transform((n) => n * 100),
+      { dryRun: true },
+    ],
+  ])("shows the arguments %s", async (_, amount, shown) => {
+    const agent = ({ define }) => ({
+      tools: [define("pay", (input) => input, { input: z.object({ amount }), needsApproval: true })],
+    });
+    const { chat, interrupt } = await paused([call("pay", { dryRun: true })], { agent });
+    expect(interrupt.metadata.input).toEqual(shown);
+    expect((await chat.resume(resolved(interrupt))).results).toEqual([
+      JSON.stringify({ amount: amount.parse(undefined) }),
+    ]);
   });
 
   test("runs the recorded arguments, whatever the replayed history says", async () => {
@@ -142,6 +163,20 @@ describe("a resume", () => {
     await chat.resume(resolved({ id: "made-up" }), resolved(interrupt));
     expect(world.effects).toEqual(["transfer bob"]);
     expect(world.logs).toMatchObject([{ level: "warn", count: 1 }]);
+  });
+
+  test("whose pause the store has lost does not pass the answer off as a result", async () => {
+    const { world, chat, run, interrupt } = await paused();
+    await world.endpoint.threads.delete("ann", chat.client.threadId);
+    await chat.send(answer(run.idOf("transfer"), '{"approved":true}'), { resume: [resolved(interrupt)] });
+    expect([world.lastPairs()[0].failed, shownResults(chat), world.effects]).toEqual([true, [], []]);
+  });
+
+  test("that is repeated with a message that has no id asks the model nothing again", async () => {
+    const { world, chat, interrupt } = await paused();
+    const messages = [...chat.input().messages, { role: "user", content: "And hurry" }];
+    for (const _ of [1, 2]) await world.post(chat.input({ messages, resume: [resolved(interrupt)] }));
+    expect(world.emulator.requests).toHaveLength(2);
   });
 
   test("whose response was lost replays all that followed it, and runs and asks nothing again", async () => {
@@ -252,69 +287,5 @@ describe("for CopilotKit", () => {
     const next = await chat.resume(resolved((await chat.say("Pay")).interrupts[0]));
     expect(next.last.outcome).toEqual({ type: "success" });
     expect((await chat.send(answer(next.idOf("card"), "shown"))).text).toBe("done");
-  });
-});
-
-describe("a question", () => {
-  const withTool = (run) => ({ agent: (world) => ({ tools: [world.define("ask", (input, ctx) => run(ctx, input))] }) });
-
-  test("gets its own answer among parallel ones of the same name", async () => {
-    const ask = async (ctx, { n }) => `${n}=${await ctx.interrupt({ name: "n", message: `${n}`, schema: z.string() })}`;
-    const { world, chat, run } = await paused(
-      [1, 2, 3].map((n) => call("ask", { n })),
-      withTool(ask),
-    );
-    await chat.resume(...run.interrupts.toReversed().map((asked) => resolved(asked, `for ${asked.message}`)));
-    expect(world.lastPairs().map(({ result }) => result)).toEqual(["1=for 1", "2=for 2", "3=for 3"]);
-  });
-
-  test("may be one of several, through try and catch, with work done once and one call id", async () => {
-    const [work, callIds] = [vi.fn(() => "held"), new Set()];
-    async function ask(ctx) {
-      callIds.add(ctx.callId);
-      const said = [await ctx.once("hold", work)];
-      for (const message of ["Seat?", "Meal?"])
-        said.push(await ctx.interrupt({ name: "q", message }).catch(() => "caught"));
-      return said;
-    }
-    const { world, chat, interrupt } = await paused([call("ask")], withTool(ask));
-    const [second] = (await chat.resume(resolved(interrupt, "aisle"))).interrupts;
-    world.restart();
-    await chat.resume(resolved(second, "fish"));
-
-    expect([interrupt, second]).toMatchObject([{ reason: "input_required", message: "Seat?" }, { message: "Meal?" }]);
-    expect(world.lastPairs()[0].result).toBe('["held","aisle","fish"]');
-    expect([work.mock.calls.length, callIds.size]).toEqual([1, 1]);
-  });
-
-  test("is asked again until the answer fits its schema, refinements included", async () => {
-    const schema = z.number().refine((n) => n % 2 === 0, "must be even");
-    const ask = (ctx) => ctx.interrupt({ name: "n", message: "How many?", schema });
-    const { world, chat, interrupt } = await paused([call("ask")], withTool(ask));
-    const [second] = (await chat.resume(resolved(interrupt, "two"))).interrupts;
-    const [third] = (await chat.resume(resolved(second, 3))).interrupts;
-    await chat.resume(resolved(third, 4));
-    expect([second.message, third.message]).toEqual(
-      ["expected number", "must be even"].map((text) => expect.stringContaining(text)),
-    );
-    expect(world.lastPairs()[0].result).toBe("4");
-  });
-
-  test.each([
-    [z.string().regex(/^\p{L}+$/u), "Zoë"],
-    [z.string().regex(/^[a-z]+$/i), "AB"],
-    [z.guid(), "00000000-0000-1111-1111-000000000001"],
-  ])("takes an answer that JSON Schema would misjudge (%#)", async (schema, payload) => {
-    const ask = (ctx) => ctx.interrupt({ name: "n", message: "?", schema });
-    const { chat, interrupt } = await paused([call("ask")], withTool(ask));
-    expect((await chat.resume(resolved(interrupt, payload))).results).toEqual([payload]);
-  });
-
-  test("that is cancelled stops its call", async () => {
-    const ask = vi.fn((ctx) => ctx.interrupt({ name: "n", message: "?" }));
-    const { world, chat, interrupt } = await paused([call("ask")], withTool(ask));
-    await chat.resume(cancelled(interrupt));
-    expect(world.lastPairs()).toMatchObject([{ failed: true, result: expect.stringContaining("chose not to answer") }]);
-    expect(ask).toHaveBeenCalledOnce();
   });
 });

@@ -20,6 +20,23 @@ test.each([1, 2])("no snapshot shows a result that write %i failed to store", as
   expect(shown(chat)).not.toContain('"tool"');
 });
 
+test("a hand-over that was stored but reported as failed is made again under new ids", async () => {
+  const disk = memoryStore();
+  async function append(lease, record, options) {
+    await disk.append(lease, record, options);
+    return !record.includes('"ended"') || store.hasFailed++ > 0;
+  }
+  const store = { ...disk, append, hasFailed: 0 };
+  const world = await createWorld({
+    endpoint: { history: "server", store },
+    replies: [[{ text: "Look." }, call("card")]],
+  });
+  const chat = world.chat();
+  const runs = [await chat.say("Go"), await chat.run()];
+  const [first, second] = runs.map(({ of }) => of("TOOL_CALL_START")[0].parentMessageId);
+  expect([runs[0].error, second === first]).toEqual(["lease_lost", false]);
+});
+
 test("a message typed after a lost pause comes after the paused turn", async () => {
   const world = await createWorld({ replies: [[TRANSFER]] });
   const chat = world.chat({ initialMessages: [user("Pay")] });

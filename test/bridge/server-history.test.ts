@@ -81,6 +81,11 @@ describe("a request", () => {
     expect(world.emulator.requests).toHaveLength(1);
   });
 
+  test("that got an empty answer may be sent again", async () => {
+    const chat = (await serverWorld({ replies: [{ blocks: [] }] })).chat();
+    expect([(await chat.say("One")).text, (await chat.run()).text]).toEqual(["", "done"]);
+  });
+
   test("that failed keeps its message, and may be sent again", async () => {
     const world = await serverWorld({ replies: [{ failWith: "model_access" }] });
     const input = { messages: [user("One")] };

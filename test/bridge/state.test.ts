@@ -55,6 +55,12 @@ describe.each(["client", "server"])("under %s history", (history) => {
   });
 });
 
+test("a state on which the schema's own check throws is refused, and the process lives", async () => {
+  const state = z.object({ site: z.string().refine((site) => new URL(site).protocol === "https:") });
+  const world = await createWorld({ agent: { state } });
+  expect((await world.post({ messages: [user("Hi")], state: { site: "nowhere" } })).error).toBe("invalid_state");
+});
+
 async function stored(states) {
   const [store, lease] = [memoryStore(), { scope: "", threadId: "t", holder: "h" }];
   const ledger = new Ledger(store, lease, await store.acquire(lease, 60_000), () => {});

@@ -154,6 +154,41 @@ test("a sub-agent's failure is an error result for its parent, without the provi
   expect(JSON.stringify(run.events)).not.toContain("secret");
 });
 
+test("a sub-agent that ends without a word gives what it said last", async () => {
+  const replies = [[delegate("middle")], [{ text: "It is x." }, call("lookup", { q: "x" })], { blocks: [] }];
+  const world = await createWorld({ agent: team(), replies });
+  await world.chat().say("Go");
+  expect(world.lastPairs()[0].result).toBe("It is x.");
+});
+
+test("a hook that cancels a paused sub-agent is heard, and the model learns that it had begun", async () => {
+  const world = await createWorld({
+    agent: team(),
+    replies: [[delegate("middle")], [call("transfer", { to: "bob" })]],
+  });
+  const chat = world.chat();
+  const [asked] = (await chat.say("Pay")).interrupts;
+  world.agent.on("beforeTool", () => ({ cancel: "Out of hours." }));
+  await chat.resume(resolved(asked));
+  expect([world.lastPairs()[0].result, world.effects]).toEqual([
+    expect.stringMatching(/Out of hours.*part of its task/s),
+    [],
+  ]);
+});
+
+test("a parent learns what a stopped sub-agent had done", async () => {
+  const replies = [
+    [delegate("middle")],
+    [call("lookup", { q: "x" })],
+    [{ text: "So" }, { wait: new Promise(() => {}) }],
+  ];
+  const world = await createWorld({ agent: team(), replies });
+  const chat = world.chat();
+  await chat.say("Go", { onEvent: ({ delta }) => delta === "So" && chat.client.abortRun() }).catch(() => {});
+  await chat.say("Did it work?");
+  expect(world.lastPairs()).toMatchObject([{ failed: true, result: expect.stringContaining("found x") }]);
+});
+
 test("nesting past the limit is an error result", async () => {
   const replies = [[delegate("middle")], [delegate("inner")]];
   const world = await createWorld({ agent: team(), endpoint: { limits: { subagentDepth: 1 } }, replies });

@@ -1,3 +1,4 @@
+import { bedrockFrame } from "turnbridge/testing";
 import { describe, expect, test, vi } from "vitest";
 import { deferred } from "../../src/abort.ts";
 import { answer, CARD, call, createWorld, user } from "../support/world.ts";
@@ -84,6 +85,17 @@ test("a model that reuses its ids gets each result with its own call, and the cl
     ["a", "found a"],
     ["b", "found b"],
   ]);
+});
+
+test("two calls in one content block keep their own arguments", async () => {
+  const events = ["a", "b"].flatMap((q) => [
+    ["contentBlockStart", { contentBlockIndex: 0, start: { toolUse: { toolUseId: q, name: "lookup" } } }],
+    ["contentBlockDelta", { contentBlockIndex: 0, delta: { toolUse: { input: JSON.stringify({ q }) } } }],
+  ]);
+  const raw = [...events, ["messageStop", { stopReason: "tool_use" }]].map((event) => bedrockFrame(...event));
+  const world = await createWorld({ replies: [{ raw }] });
+  await world.chat().say("Go");
+  expect(world.effects).toEqual(["lookup a", "lookup b"]);
 });
 
 test("backend calls run at once, and each result is sent when it is ready", async () => {

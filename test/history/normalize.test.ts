@@ -67,9 +67,47 @@ test.each([
   ],
   [
     "a reused id whose results are alike in every way",
-    [GO, calls("m1", "a"), result("a", "ok"), calls("m2", "a"), result("a", "ok"), said("Done"), user("So")],
-    ["Go", "> a=ok", "> a=ok", "> Done", "So"],
+    [
+      GO,
+      calls("m1", "a"),
+      result("a", "ok"),
+      user("More"),
+      calls("m2", "a"),
+      result("a", "ok"),
+      said("Done"),
+      user("So"),
+    ],
+    ["Go", "> a=ok", "More", "> a=ok", "> Done", "So"],
     [],
+  ],
+  [
+    "a turn repeated under new message ids, with and without its result",
+    [
+      GO,
+      ...["m1", "m2", "m3"]
+        .flatMap((id) => [{ ...calls(id, "a"), content: "Well" }, result("a", "1", { id })])
+        .slice(0, -1),
+    ],
+    ["Go", "> Well | a=1"],
+    ["duplicate_call", "duplicate_call"],
+  ],
+  [
+    "a grown copy of a message, after its first result",
+    [
+      GO,
+      { ...calls("m", "a"), content: "Well" },
+      result("a", "1"),
+      { ...calls("m", "a", "b"), content: "Well" },
+      result("b", "2"),
+    ],
+    ["Go", "> Well | a=1", "> b=2"],
+    ["duplicate_call"],
+  ],
+  [
+    "a reused id whose second result comes early",
+    [GO, calls("m1", "a"), result("a", "", { error: "No" }), user("More"), result("a", "2"), calls("m2", "a")],
+    ["Go", "> a!No", "More", "> a=2"],
+    ["result_moved"],
   ],
   [
     "a reused id, and a stray copy of its first result",

@@ -14,7 +14,9 @@ test.each([
   ["any other error", refuse(undefined), 500],
   ["an object", () => ({ id: "ann" }), 500],
 ])("a scope that gives %s refuses every route", async (_, scope, status) => {
-  const world = await createWorld({ endpoint: { history: "server", scope, store: {} } });
+  const world = await createWorld({
+    endpoint: { history: "server", scope, store: { acquire: () => expect.unreachable() } },
+  });
   const reads = ["/threads", "/threads/t", "/capabilities"].map((path) => fetch(world.url + path));
   const writes = ["", "/connect", "/stop"].map((path) => world.request({}, { path }));
   for (const response of await Promise.all([
@@ -37,6 +39,10 @@ test("what reads a thread back cannot be set up without a scope", async () => {
   const world = await createWorld();
   expect(() => agui(world.agent, { history: "server" })).toThrow("needs a scope");
   expect(() => agui(world.agent, { scope: undefined })).toThrow("scope must be a function");
+  expect(() => agui(world.agent, { store: "threads.db" })).toThrow("store must be a store");
+  await expect(world.agent.run({ resume: [{ interruptId: "i", status: "cancelled" }] })).rejects.toThrow(
+    "needs the threadId",
+  );
   expect(() => agui(world.agent, { scopes: () => "ann" })).toThrow('Unrecognized key: "scopes"');
   for (const path of ["/connect", "/stop"]) expect((await world.request({}, { path })).status).toBe(404);
   expect((await fetch(`${world.url}/threads`)).status).toBe(404);

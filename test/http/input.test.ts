@@ -28,7 +28,7 @@ test.each([
   ["a compressed body", {}, { headers: { "content-encoding": "gzip" } }, 415, "content-encoding"],
   ["another method", {}, { method: "PUT" }, 405, "method"],
 ])("%s is refused as JSON, before the store is touched", async (_, input, init, status, named) => {
-  const world = await createWorld({ endpoint: { limits: LIMITS, store: {} } });
+  const world = await createWorld({ endpoint: { limits: LIMITS, store: { acquire: () => expect.unreachable() } } });
   const response = await world.request(input, init);
   expect([response.status, (await response.json()).error.message]).toEqual([status, expect.stringContaining(named)]);
   expect([world.logs, world.emulator.requests]).toEqual([[], []]);
@@ -100,6 +100,15 @@ test.each([[[{ type: "document", title: "Q3" }]], [[{ type: "image", data: "AA==
     expect(world.lastPairs()[0].result).toBe(JSON.stringify(content));
   },
 );
+
+test("a tool's schema may come as JSON text, and a tool without a name is left out", async () => {
+  const world = await createWorld({ agent: { tools: [] } });
+  const parameters = { type: "object", properties: { city: { type: "string" } } };
+  await world.post({ messages: [HI], tools: [{ name: "" }, { name: "trip", parameters: JSON.stringify(parameters) }] });
+  expect(world.lastRequest().toolConfig.tools.flatMap(({ toolSpec }) => toolSpec ?? [])).toMatchObject([
+    { inputSchema: { json: parameters } },
+  ]);
+});
 
 test("state and forwardedProps pass untouched", async () => {
   const seen = [];

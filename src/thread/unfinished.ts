@@ -1,0 +1,35 @@
+/** What the model is told of recorded calls that the conversation has moved on from. None of it is recorded. */
+import { errorResult, type ToolResult, type Turn, textOf } from "../history/transcript.ts";
+import type { CallRecord, Thread } from "../ledger/thread.ts";
+
+/** Such a call is not run now, even if it was approved: the user may have changed their mind since. */
+export function withUnfinishedClosed(turns: Turn[], { calls }: Thread, stillDue: ReadonlySet<Turn>): Turn[] {
+  const left = calls.filter(({ call, holder }) => !call.result && !call.runBy && !stillDue.has(holder.turn));
+  if (left.length === 0) return turns;
+  const holders = new Set<Turn>(left.map(({ holder }) => holder.turn));
+  const results = new Map<unknown, ToolResult | undefined>(left.map((record) => [record.call, knownOf(record)]));
+  return turns.map((turn) => {
+    if (turn.role === "user" || !holders.has(turn)) return turn;
+    return {
+      ...turn,
+      parts: turn.parts.map((part) => (results.get(part) ? { ...part, result: results.get(part) } : part)),
+    };
+  });
+}
+
+/** Returns undefined if nothing is known beyond the lack of a result. */
+function knownOf(record: CallRecord): ToolResult | undefined {
+  if (!record.attempt) return errorResult("The run ended before this call began. It did not run.");
+  const done = finishedUnder(record);
+  if (done.length === 0) return undefined;
+  return errorResult(`The sub-agent did not finish. Its calls so far gave: ${JSON.stringify(done)}`);
+}
+
+function finishedUnder({ children }: CallRecord): object[] {
+  return children
+    .flatMap(({ calls }) => calls)
+    .flatMap((record) => {
+      const { name, input, result } = record.call;
+      return result ? { tool: name, input, result: textOf(result.content) } : finishedUnder(record);
+    });
+}
