@@ -32,17 +32,17 @@ export class Mirror {
 
   /** Sends what the client lacks of the turns that the run goes on from. */
   catchUp(): void {
-    const { messages, owed, isReplay } = this.#opening;
+    const { messages, isReplay } = this.#opening;
     const { input, history, send } = this.#options;
     const spoilt = spoiltTurns(this.#opening, this.#inPlay);
     for (const root of spoilt) this.#inPlay.add(root);
     // Under server history a request does not show what its client holds.
     const mayDiffer = history === "server" ? isReplay : messages.length < input.messages.length;
     if (spoilt.length > 0 || mayDiffer) this.snapshot();
-    else if (history === "client" && owed.length > 0) {
+    else if (history === "client" && this.#inPlay.size > 0) {
       const lacking = streamable(
         input.messages,
-        owed.flatMap((root) => this.#view.write(root)),
+        [...this.#inPlay].flatMap((root) => this.#view.write(root)),
       );
       if (lacking) for (const message of lacking) replay(send, message);
       else this.snapshot();

@@ -1,6 +1,7 @@
 /** What the model is told of recorded calls that the conversation has moved on from. None of it is recorded. */
-import { errorResult, type ToolResult, type Turn, textOf } from "../history/transcript.ts";
+import { errorResult, type ToolResult, type Turn } from "../history/transcript.ts";
 import type { CallRecord, Thread } from "../ledger/thread.ts";
+import { unknownOutcome } from "../loop/results.ts";
 
 /** Such a call is not run now, even if it was approved: the user may have changed their mind since. */
 export function withUnfinishedClosed(turns: Turn[], { calls }: Thread, stillDue: ReadonlySet<Turn>): Turn[] {
@@ -20,16 +21,16 @@ export function withUnfinishedClosed(turns: Turn[], { calls }: Thread, stillDue:
 /** Returns undefined if nothing is known beyond the lack of a result. */
 function knownOf(record: CallRecord): ToolResult | undefined {
   if (!record.attempt) return errorResult("The run ended before this call began. It did not run.");
-  const done = finishedUnder(record);
+  const done = [...new Set(succeededUnder(record))];
   if (done.length === 0) return undefined;
-  return errorResult(`The sub-agent did not finish. Its calls so far gave: ${JSON.stringify(done)}`);
+  return unknownOutcome(`the sub-agent did not finish, though it had already used ${done.join(", ")}`);
 }
 
-function finishedUnder({ children }: CallRecord): object[] {
+/** Names alone, since a sub-agent's messages are not for its parent's model. */
+function succeededUnder({ children }: CallRecord): string[] {
   return children
     .flatMap(({ calls }) => calls)
-    .flatMap((record) => {
-      const { name, input, result } = record.call;
-      return result ? { tool: name, input, result: textOf(result.content) } : finishedUnder(record);
-    });
+    .flatMap((record) =>
+      record.call.result && !record.call.result.isError ? record.call.name : succeededUnder(record),
+    );
 }

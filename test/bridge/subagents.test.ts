@@ -186,7 +186,7 @@ test("a parent learns what a stopped sub-agent had done", async () => {
   const chat = world.chat();
   await chat.say("Go", { onEvent: ({ delta }) => delta === "So" && chat.client.abortRun() }).catch(() => {});
   await chat.say("Did it work?");
-  expect(world.lastPairs()).toMatchObject([{ failed: true, result: expect.stringContaining("found x") }]);
+  expect(world.lastPairs()).toMatchObject([{ failed: true, result: expect.stringContaining("already used lookup.") }]);
 });
 
 test("nesting past the limit is an error result", async () => {
