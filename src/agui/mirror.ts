@@ -1,4 +1,4 @@
-import { type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
+import { awaitedFromFrontend, type CallRecord, rootOf, type TurnRecord } from "../ledger/thread.ts";
 import type { HistoryMode, Opening } from "../thread/request.ts";
 import { spoiltTurns, streamable } from "./catch-up.ts";
 import type { Input } from "./input.ts";
@@ -32,18 +32,18 @@ export class Mirror {
 
   /** Sends what the client lacks of the turns that the run goes on from. */
   catchUp(): void {
-    const { messages, isReplay } = this.#opening;
+    const { messages, held, owed, pending, isReplay } = this.#opening;
     const { input, history, send } = this.#options;
     const spoilt = spoiltTurns(this.#opening, this.#inPlay);
     for (const root of spoilt) this.#inPlay.add(root);
     // Under server history a request does not show what its client holds.
     const mayDiffer = history === "server" ? isReplay : messages.length < input.messages.length;
     if (spoilt.length > 0 || mayDiffer) this.snapshot();
-    else if (history === "client" && this.#inPlay.size > 0) {
-      const lacking = streamable(
-        input.messages,
-        [...this.#inPlay].flatMap((root) => this.#view.write(root)),
-      );
+    else if (history === "client") {
+      // A client that has answered a turn and dropped its message needs nothing of it.
+      const needed = pending.filter((root) => held.has(root.turn.id) || awaitedFromFrontend(root).length > 0);
+      const wanted = [...new Set([...owed, ...needed])].flatMap((root) => this.#view.write(root));
+      const lacking = wanted.length > 0 ? streamable(input.messages, wanted) : [];
       if (lacking) for (const message of lacking) replay(send, message);
       else this.snapshot();
     }
