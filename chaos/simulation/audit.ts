@@ -9,6 +9,8 @@ import { FORGED_TICKET } from "./forgery.ts";
 import { callsIn, resultsIn } from "./page.ts";
 import type { Visit } from "./visit.ts";
 
+const SAYS_UNFINISHED = /^(No result came back|The sub-agent did not finish)/;
+
 interface Accounts {
   visit: Visit;
   director: Director;
@@ -26,8 +28,16 @@ export async function audit(
   const key = { scope: visit.plan.setup.scoped ? SCOPE : "", threadId: visit.threadId };
   const thread = new Thread().load((await store.read(key, 0)).records);
   const accounts = { visit, director, effects: [...toolEffects, ...visit.cardEffects], thread };
+  visit.hasGaps ||= wasForked(accounts);
   const checks = [atMostOnce, onlyAsAgreed, nothingLost, resultsAreTrue, modelSawTheTruth, pageHoldsTheTruth];
   for (const check of checks) visit.findings.push(...check(accounts));
+}
+
+/** Under client history a stale request that arrives late is a regenerate, and its pause draws the page off its turn. */
+function wasForked({ visit, director, thread }: Accounts): boolean {
+  const held = callsIn(visit.page.messages).flatMap(({ id }) => thread.call(id) ?? []);
+  const places = [...new Set(held)].map(({ call }) => director.tickets.get(ticketIn(call.input))?.place);
+  return visit.plan.setup.history === "client" && new Set(places).size < places.length;
 }
 
 /** Neither one call twice, nor one place in the plan twice for requests that repeat each other. */
@@ -80,7 +90,7 @@ function* modelSawTheTruth({ visit, director, effects, thread }: Accounts): Iter
       if (id !== nativeIdOf(ticket.id)) yield ["wrong_history", `${ticket.id} came back as ${id}.`];
     }
     for (const shown of ticket.shownResults) {
-      const isHonest = shown.startsWith("No result came back") || (shown.endsWith("It did not run.") && !hadEffect);
+      const isHonest = SAYS_UNFINISHED.test(shown) || (shown.endsWith("It did not run.") && !hadEffect);
       if (shown !== truth && !(visit.hasGaps && isHonest))
         yield ["wrong_history", `${ticket.id} came back with "${shown}".`];
     }
