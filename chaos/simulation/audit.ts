@@ -9,8 +9,6 @@ import { FORGED_TICKET } from "./forgery.ts";
 import { callsIn, resultsIn } from "./page.ts";
 import type { Visit } from "./visit.ts";
 
-const SAYS_UNFINISHED = /^(No result came back|The sub-agent did not finish)/;
-
 interface Accounts {
   visit: Visit;
   director: Director;
@@ -90,7 +88,7 @@ function* modelSawTheTruth({ visit, director, effects, thread }: Accounts): Iter
       if (id !== nativeIdOf(ticket.id)) yield ["wrong_history", `${ticket.id} came back as ${id}.`];
     }
     for (const shown of ticket.shownResults) {
-      const isHonest = SAYS_UNFINISHED.test(shown) || (shown.endsWith("It did not run.") && !hadEffect);
+      const isHonest = shown.includes("may or may not") || (shown.endsWith("It did not run.") && !hadEffect);
       if (shown !== truth && !(visit.hasGaps && isHonest))
         yield ["wrong_history", `${ticket.id} came back with "${shown}".`];
     }

@@ -1,0 +1,102 @@
+import fc from "fast-check";
+import { createHandler, memoryStore } from "turnbridge";
+import { describe, expect, test } from "vitest";
+import { agentFor, endpointOptionsFor, MODEL_ID, SCOPE } from "../../chaos/simulation/agent.ts";
+import { emulated, png } from "../models/support.ts";
+import { byteDamage, damage, mutate, mutations } from "./mutations.ts";
+import { act, simulate, step } from "./simulate.ts";
+import { accepted, fuzz, post, recordingLogger, TIMEOUT } from "./support.ts";
+
+const WORDS = [
+  ...["user", "assistant", "tool", "system", "developer", "reasoning", "activity"],
+  ...["text", "image", "document", "data", "url", "file", "resolved", "cancelled", "0.0.57", "work", "card"],
+  ...["id", "name", "content", "error", "metadata", "toolCalls", "toolCallId", "subagentRunId", "encryptedValue"],
+  ...["state", "resume", "parentRunId", "editedArgs", "reason", "tool_call_id", "$ref", "anyOf", "required"],
+];
+
+const STEPS = [
+  step(act("work"), act("card")),
+  step(act("pay", { verdict: "edit" }), act("pay", { verdict: "deny" }), act("ask"), act("card")),
+  step(act("delegate", { steps: [step(act("pay"), act("card"))] })),
+];
+
+/** What the simulated page never sends. */
+function withExtras({ messages, ...input }) {
+  const file = { type: "document", source: { type: "data", value: "aGk=", mimeType: "text/plain" } };
+  const content = [{ type: "text", text: "Look" }, png(), { ...file, metadata: { filename: "hi.txt" } }];
+  const extra = [
+    { id: "system", role: "system", content: "Be brief" },
+    { id: "files", role: "user", content, metadata: { from: "upload" } },
+    { id: "activity", role: "activity", activityType: "progress", content: { done: 1 } },
+  ];
+  const context = [{ description: "page", value: "orders" }];
+  return { ...input, messages: [...extra, ...messages], context, state: { cart: ["tea"] } };
+}
+
+/** The requests of a real conversation, each with the thread's records as that request found them. */
+async function recordConversation(setup, bedrock) {
+  const moments = [];
+  const key = { scope: setup.scoped ? SCOPE : "", threadId: "thread" };
+  const onRequest = async (input, store) => moments.push({ input, key, ...(await store.read(key, 0)) });
+  const { findings } = await simulate({ setup, exchanges: [{ steps: STEPS, mishaps: [] }] }, bedrock, { onRequest });
+  expect(findings).toEqual([]);
+  bedrock.emulator.fallback = "done";
+  return moments;
+}
+
+async function storeAt({ key, records }) {
+  const [store, lease] = [memoryStore(), { ...key, holder: "set-up" }];
+  await store.acquire(lease, 60_000);
+  for (const record of records) await store.append(lease, record, { paused: false });
+  await store.release(lease);
+  return store;
+}
+
+describe.each([
+  { history: "client", scoped: false },
+  { history: "client", scoped: true },
+  { history: "server", scoped: true },
+])("with %j", (mode) => {
+  const setup = { ...mode, onDisconnect: "abort", toolExecution: "concurrent" };
+
+  async function fuzzBodies(cases, changes, bodyOf) {
+    const bedrock = await emulated(MODEL_ID, {}, { checkSignatures: true, keepRequests: false });
+    const moments = await recordConversation(setup, bedrock);
+    const anyMoment = fc.noBias(fc.nat(moments.length - 1));
+    const statuses = new Set();
+
+    // A request also meets the thread too early or too late.
+    const drawn = fc.tuple(anyMoment, fc.option(anyMoment, { freq: 2 }), fc.boolean(), changes);
+    await fuzz(cases, drawn, async ([sentAt, metAt, hasExtras, change]) => {
+      const { input } = moments[sentAt];
+      bedrock.emulator.refusals = [];
+      const [effects, logger, store] = [[], recordingLogger(), await storeAt(moments[metAt ?? sentAt])];
+      const agent = agentFor(setup, bedrock.model, (effect) => effects.push(effect) && (() => {}));
+      const handler = createHandler(agent, { ...endpointOptionsFor(setup), store, logger });
+
+      const response = await post(handler, bodyOf(hasExtras ? withExtras(input) : input, change));
+      statuses.add(response.status);
+      if (response.ok) expect((await accepted(response)).error).toBeOneOf([undefined, "message_conflict"]);
+      else expect([response.status, (await response.json()).error.code]).toEqual([400, "invalid_request"]);
+
+      // Whatever that left in the thread, honest requests must still work.
+      const next = { ...input, messages: [...input.messages, { id: "next", role: "user", content: "And now?" }] };
+      for (const route of mode.history === "server" ? ["/connect", ""] : [""]) {
+        expect((await accepted(await post(handler, JSON.stringify(next), route))).error).toBeUndefined();
+      }
+      expect(bedrock.emulator.refusals).toEqual([]);
+      expect(logger.errors.filter(({ code }) => code !== "message_conflict")).toEqual([]);
+      const done = effects.map(({ kind, ticket }) => `${kind} ${ticket}`);
+      expect(done).toEqual([...new Set(done)]);
+    });
+    expect(statuses).toEqual(new Set([200, 400]));
+  }
+
+  test("a changed request is refused clearly or answered properly", TIMEOUT, () =>
+    fuzzBodies(150, mutations(WORDS), (input, steps) => JSON.stringify(mutate(input, steps))),
+  );
+
+  test("so is one with damaged bytes", TIMEOUT, () =>
+    fuzzBodies(40, byteDamage, (input, how) => damage(Buffer.from(JSON.stringify(input)), how)),
+  );
+});
