@@ -5,7 +5,6 @@ import type { Effect } from "./simulation/agent.ts";
 export interface EffectLine extends Effect {
   moment: "began" | "ended";
   pid: number;
-  at: number;
 }
 
 export interface TimedEffect extends EffectLine {

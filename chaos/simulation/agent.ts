@@ -11,6 +11,7 @@ export interface Effect {
   ticket: string;
   kind: "work" | "lookup" | "pay" | "before-question" | "after-question" | "card";
   amount: number;
+  at: number;
   /** Random, and the tool's result. */
   receipt: string;
   /** The same for all requests that the server must recognize as one. */
@@ -31,7 +32,7 @@ export function agentFor({ toolExecution }: Setup, model: Model, log: EffectLog)
     async ({ ticket, amount, ms }: z.infer<typeof input>, { threadId, forwardedProps }: ToolContext) => {
       const { occasion } = forwardedProps as Pick<Effect, "occasion">;
       const receipt = `receipt ${randomUUID()}`;
-      const done = log({ threadId, ticket, kind, amount, receipt, occasion });
+      const done = log({ threadId, ticket, kind, amount, receipt, occasion, at: Date.now() });
       await sleep(ms);
       done();
       return receipt;

@@ -83,11 +83,11 @@ function* modelSawTheTruth({ visit, director, effects, thread }: Accounts): Iter
     const ticket = director.tickets.get(ticketIn(record.call.input));
     if (!ticket) continue;
     const truth = resultOf(record) ?? visit.cardEffects.find((effect) => effect.ticket === ticket.id)?.receipt;
-    const hadEffect = effects.some((effect) => effect.ticket === ticket.id);
     for (const id of ticket.shownIds) {
       if (id !== nativeIdOf(ticket.id)) yield ["wrong_history", `${ticket.id} came back as ${id}.`];
     }
-    for (const shown of ticket.shownResults) {
+    for (const [shown, at] of ticket.shownResults) {
+      const hadEffect = effects.some((effect) => effect.ticket === ticket.id && effect.at < at);
       const isHonest = shown.includes("may or may not") || (shown.endsWith("It did not run.") && !hadEffect);
       if (shown !== truth && !(visit.hasGaps && isHonest))
         yield ["wrong_history", `${ticket.id} came back with "${shown}".`];

@@ -15,7 +15,8 @@ export interface Ticket {
   turn: Ticket[];
   /** The ids and results with which later requests showed this call to the model. */
   shownIds: Set<string>;
-  shownResults: Set<string>;
+  /** Each with the time when it was last shown. */
+  shownResults: Map<string, number>;
 }
 
 interface Task {
@@ -66,7 +67,7 @@ export class Director {
 
   #issue(about: Omit<Ticket, "id" | "shownIds" | "shownResults">): Ticket {
     const id = `ticket${this.tickets.size}`;
-    const ticket: Ticket = { id, ...about, shownIds: new Set(), shownResults: new Set() };
+    const ticket: Ticket = { id, ...about, shownIds: new Set(), shownResults: new Map() };
     this.tickets.set(id, ticket);
     if (about.act.steps) this.tasks.set(id, { threadId: about.threadId, steps: about.act.steps });
     return ticket;
@@ -78,7 +79,7 @@ export class Director {
     return blocksOf(request, "toolUse").flatMap(({ toolUseId, input }) => {
       const ticket = this.tickets.get(ticketIn(input));
       ticket?.shownIds.add(toolUseId);
-      ticket?.shownResults.add(results.get(toolUseId)?.[0]?.text ?? "");
+      ticket?.shownResults.set(results.get(toolUseId)?.[0]?.text ?? "", Date.now());
       return ticket ?? [];
     });
   }

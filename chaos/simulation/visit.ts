@@ -155,7 +155,14 @@ export class Visit {
       const turn = this.#director.tickets.get(ticket)?.turn ?? [];
       this.findings.push(...checkHandover(call, turn, events, this.page.messages));
       const receipt = `shown ${randomUUID()}`;
-      this.cardEffects.push({ threadId: this.threadId, ticket, kind: "card", amount: PLANNED_AMOUNT, receipt });
+      this.cardEffects.push({
+        threadId: this.threadId,
+        ticket,
+        kind: "card",
+        amount: PLANNED_AMOUNT,
+        receipt,
+        at: Date.now(),
+      });
       this.page.addResult(call.id, receipt);
     }
     return due.length > 0;
