@@ -17,7 +17,6 @@ import { messagesOf } from "./threads.ts";
 import { snapshotOf } from "./view.ts";
 
 const POLL_MS = 200;
-const FINISHED: Outcome = { status: "finished" };
 
 export async function connect(host: Host, scope: string, input: Input, send: Send, signal: AbortSignal): Promise<void> {
   const { threadId, legacy } = input;
@@ -51,7 +50,10 @@ async function follow(host: Host, key: ThreadKey, legacy: boolean, send: Send, s
       shown = now;
     }
     if (signal.aborted) return { outcome: ABORTED, pauses: [...thread.openPauses] };
-    if (!running) return endingOf(thread, wasRunning && seen > 0 ? followed(thread.latest.outcome, earlier) : FINISHED);
+    if (!running && wasRunning && seen > 0 && !thread.latest.outcome) {
+      throw new TurnbridgeError("internal_error", "The run that was being followed stopped without an ending.");
+    }
+    if (!running) return endingOf(thread, followed(thread.latest.outcome, earlier));
     wasRunning = true;
     host.refuseIfClosing();
     await wait(POLL_MS, signal);
@@ -60,8 +62,7 @@ async function follow(host: Host, key: ThreadKey, legacy: boolean, send: Send, s
 
 /** How the run ended that was followed. A request that recorded nothing leaves the outcome of an earlier one. */
 function followed(outcome: RecordedOutcome | undefined, earlier: RecordedOutcome | undefined): Outcome {
-  if (!outcome) return failed(new TurnbridgeError("internal_error", "The run's process stopped."));
-  if (outcome === earlier) return FINISHED;
+  if (!outcome || outcome === earlier) return { status: "finished" };
   return outcome.status === "failed" ? failed(new TurnbridgeError(outcome.code, "The run failed.")) : outcome;
 }
 
