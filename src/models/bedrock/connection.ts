@@ -10,6 +10,7 @@ import {
   type ConverseStreamCommandOutput,
 } from "@aws-sdk/client-bedrock-runtime";
 import { NodeHttpHandler } from "@smithy/node-http-handler";
+import { reuseFirstRequest } from "./blueprint.ts";
 import { exception } from "./errors.ts";
 import type { BedrockOptions } from "./options.ts";
 
@@ -28,11 +29,14 @@ export function connect(modelId: string, { client, clientConfig = {} }: BedrockO
 }
 
 function newClient(config: BedrockRuntimeClientConfig): BedrockRuntimeClient {
+  const hasOneEndpoint = [config.region, config.endpoint, config.endpointProvider].every(
+    (given) => typeof given !== "function",
+  );
   return new BedrockRuntimeClient({
     // The loop retries, and would multiply the SDK's attempts by its own.
     maxAttempts: 1,
-    cacheMiddleware: true,
-    cacheEndpoints: true,
+    cacheMiddleware: hasOneEndpoint,
+    cacheEndpoints: hasOneEndpoint,
     authSchemePreference: explicitAuthScheme(config),
     ...config,
     requestHandler: config.requestHandler ?? pool,
@@ -71,7 +75,7 @@ interface HttpResponse {
   body: Readable | ReadableStream;
 }
 
-/** Bypasses the SDK's serializer and event reader. A cached middleware stack serves many calls, so it holds no state. */
+/** Bypasses the SDK's serializer and event reader. A cached middleware stack serves many calls, and not only this one. */
 class RawConverseStream extends ConverseStreamCommand {
   override resolveMiddleware(
     ...context: Parameters<ConverseStreamCommand["resolveMiddleware"]>
@@ -90,6 +94,7 @@ class RawConverseStream extends ConverseStreamCommand {
       },
       { name: "deserializerMiddleware", step: "deserialize", override: true },
     );
+    reuseFirstRequest(this.middlewareStack, (input: RawInput) => input[BODY]);
     return super.resolveMiddleware(...context);
   }
 }

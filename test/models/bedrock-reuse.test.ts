@@ -1,0 +1,53 @@
+import { bedrock } from "turnbridge/bedrock";
+import { afterEach, expect, test, vi } from "vitest";
+import { CLAUDE, emulated, generate } from "./support.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+
+/** Leaves out what differs with the time or by chance. */
+function lasting({ headers, ...body }) {
+  const { "x-amz-date": _date, "amz-sdk-invocation-id": _id, authorization, ...rest } = headers;
+  return { body, headers: rest, signedHeaders: /SignedHeaders=[^,]+/.exec(authorization)[0] };
+}
+
+test("a model's later request is the one that the SDK builds from nothing", async () => {
+  const { emulator, sent } = await emulated();
+  await sent({ instructions: "short" });
+  const later = await sent({ instructions: "längér, and then some" });
+  await generate(bedrock(CLAUDE, { clientConfig: emulator.clientConfig }), { instructions: "längér, and then some" });
+  expect(lasting(later)).toEqual(lasting(emulator.requests.at(-1)));
+});
+
+test("each request has the credentials and the trace of its own time", async () => {
+  const { emulator } = await emulated();
+  let name = "";
+  const credentials = async () => ({
+    accessKeyId: name,
+    secretAccessKey: "test",
+    expiration: new Date(Date.now() + 1000),
+  });
+  const model = bedrock(CLAUDE, { clientConfig: { ...emulator.clientConfig, credentials } });
+  vi.stubEnv("AWS_LAMBDA_FUNCTION_NAME", "agent");
+  for (name of ["one", "two", "three"]) {
+    vi.stubEnv("_X_AMZN_TRACE_ID", name);
+    await generate(model);
+    const { authorization, "x-amzn-trace-id": trace } = emulator.requests.at(-1).headers;
+    expect([/Credential=(\w+)/.exec(authorization)[1], trace]).toEqual([name, name]);
+  }
+});
+
+test("the SDK's retry of a later request sends that request", async () => {
+  const { emulator } = await emulated(CLAUDE, {}, { replies: ["fine", { failWith: "model_unavailable" }] });
+  const model = bedrock(CLAUDE, { clientConfig: { ...emulator.clientConfig, maxAttempts: 2 } });
+  for (const instructions of ["first", "second"]) await generate(model, { instructions });
+  expect(emulator.requests.map(({ system }) => system[0].text)).toEqual(["first", "second", "second"]);
+});
+
+test("an endpoint that is a function is asked again for each request", async () => {
+  const emulators = [(await emulated()).emulator, (await emulated()).emulator];
+  let current = emulators[0];
+  const endpoint = async () => ({ url: new URL(current.url) });
+  const model = bedrock(CLAUDE, { clientConfig: { ...current.clientConfig, endpoint } });
+  for (current of emulators) await generate(model);
+  expect(emulators.map(({ requests }) => requests.length)).toEqual([1, 1]);
+});
