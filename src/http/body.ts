@@ -1,7 +1,11 @@
+import { isAscii } from "node:buffer";
 import { TurnbridgeError } from "../errors.ts";
 
+/** Hands each chunk to `take`, and stops if that throws. */
+export type ReadChunks = (take: (chunk: Uint8Array) => void) => Promise<void> | void;
+
 /** Bytes that are still to be read, or what the app's own body parser has made of them. */
-export type Body = { chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array> } | { parsed: unknown };
+export type Body = { read: ReadChunks } | { parsed: unknown };
 
 export type HeaderOf = (name: string) => string | null | undefined;
 
@@ -24,14 +28,19 @@ export async function readJson(body: Body, header: HeaderOf, maxBytes: number): 
   const chunks: Uint8Array[] = [];
   let length = 0;
   try {
-    for await (const chunk of body.chunks) {
+    await body.read((chunk) => {
       length += chunk.length;
       if (length > maxBytes) throw tooLarge();
       chunks.push(chunk);
-    }
-    return JSON.parse(utf8.decode(Buffer.concat(chunks, length)));
+    });
+    return JSON.parse(textOf(Buffer.concat(chunks, length)));
   } catch (cause) {
     if (cause instanceof TurnbridgeError) throw cause;
     throw new TurnbridgeError("invalid_request", "body: expected whole JSON text in UTF-8.", { cause });
   }
+}
+
+/** Most bodies are ASCII, which needs only copying. */
+function textOf(bytes: Buffer): string {
+  return isAscii(bytes) ? bytes.toString("latin1") : utf8.decode(bytes);
 }

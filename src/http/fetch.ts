@@ -22,7 +22,11 @@ export function createHandler<Values>(
       path: pathBelowMount(pathname),
       query: search,
       header: (name) => request.headers.get(name),
-      body: () => ({ chunks: request.body ?? [] }),
+      body: () => ({
+        async read(take) {
+          for await (const chunk of request.body ?? []) take(chunk);
+        },
+      }),
     })) as Reply;
     return new Response("text" in reply ? reply.text : bodyOf(reply, request), reply);
   }

@@ -1,5 +1,6 @@
 /** The shell for Node's own request and response, which Express extends. */
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { readChunks } from "../chunks.ts";
 import type { Body } from "./body.ts";
 import type { Incoming, Reply } from "./endpoint.ts";
 
@@ -18,9 +19,10 @@ export function incomingFrom<Req extends IncomingMessage>(request: Req, path?: s
 /** The stream tells whether a parser has run. `body` does not, since Express 4 sets it in any case. */
 function bodyOf(request: IncomingMessage & { body?: unknown }): Body {
   // Left whole on a refusal, so that the refusal can still be sent.
-  if (!request.readableEnded) return { chunks: request.iterator({ destroyOnReturn: false }) };
+  if (!request.readableEnded) return { read: (take) => readChunks(request, take, (cause) => cause) };
   const { body } = request;
-  return typeof body === "string" || body instanceof Uint8Array ? { chunks: [Buffer.from(body)] } : { parsed: body };
+  const isRaw = typeof body === "string" || body instanceof Uint8Array;
+  return isRaw ? { read: (take) => take(Buffer.from(body)) } : { parsed: body };
 }
 
 export function sendReply(response: ServerResponse, reply: Reply): void {

@@ -1,5 +1,5 @@
-import { finished } from "node:stream";
 import { unlessAborted } from "../../abort.ts";
+import { readChunks } from "../../chunks.ts";
 import { TurnbridgeError } from "../../errors.ts";
 import { conform } from "../../loop/shapes.ts";
 import type { Model, ModelDelta, ModelFinish, ModelRequest } from "../model.ts";
@@ -53,7 +53,7 @@ class BedrockModel implements Model {
       }
       // A lesson is kept only once it has helped, since a refusal may quote what a client wrote.
       if (refusals.length > 0) this.#traits = traits;
-      return { ...answer.finish(), warnings: [...refusals, ...warnings] };
+      return { warnings: [...refusals, ...warnings], ...answer.finish() };
     }
   }
 
@@ -75,19 +75,16 @@ class BedrockModel implements Model {
       signal.throwIfAborted();
       answer.read(headers, payload);
     });
-    await new Promise<void>((resolve, reject) => {
-      finished(response, { writable: false }, (error) =>
-        error ? reject(brokenStream(error.message, error)) : resolve(),
+    try {
+      await readChunks(
+        response,
+        (chunk) => frames.write(chunk),
+        (cause) => brokenStream(cause.message, cause),
       );
-      response.on("data", function read(chunk: Buffer) {
-        try {
-          frames.write(chunk);
-        } catch (error) {
-          response.off("data", read).destroy();
-          reject(error);
-        }
-      });
-    });
+    } catch (error) {
+      response.destroy();
+      throw error;
+    }
     frames.end();
   }
 }
