@@ -75,31 +75,35 @@ const spoken = z.object({
   metadata,
   encryptedValue: text,
 });
+/** Compiled, because a long history has thousands of messages. Invalid ones still go to the ordinary parser. */
+const fromPerson = z.compile(spoken);
 const MESSAGES = new Map<unknown, z.ZodType<{ id?: string | null | undefined; content?: unknown }>>([
-  ["user", spoken],
-  ["system", spoken],
-  ["developer", spoken],
-  ["assistant", spoken.extend({ content: text, toolCalls: list(call).nullish() })],
-  ["tool", spoken.extend({ toolCallId: id, error: text })],
+  ["user", fromPerson],
+  ["system", fromPerson],
+  ["developer", fromPerson],
+  ["assistant", z.compile(spoken.extend({ content: text, toolCalls: list(call).nullish() }))],
+  ["tool", z.compile(spoken.extend({ toolCallId: id, error: text }))],
 ]);
 
-const envelope = object({
-  threadId: key,
-  runId: optionalKey,
-  parentRunId: optionalKey,
-  protocolVersion: text,
-  messages: z.custom<unknown[]>(Array.isArray, "expected an array").nullish(),
-  tools: list(
-    z.object({ name: id, description: text, parameters: json.optional() }),
-    (given) => Object(given).name !== "",
-  ).nullish(),
-  context: list(z.object({ description: text, value: json.optional() })).nullish(),
-  state: json.optional(),
-  forwardedProps: json.optional(),
-  resume: list(
-    object({ interruptId: id, status: z.enum(["resolved", "cancelled"]), payload: json.optional() }),
-  ).nullish(),
-});
+const envelope = z.compile(
+  object({
+    threadId: key,
+    runId: optionalKey,
+    parentRunId: optionalKey,
+    protocolVersion: text,
+    messages: z.custom<unknown[]>(Array.isArray, "expected an array").nullish(),
+    tools: list(
+      z.object({ name: id, description: text, parameters: json.optional() }),
+      (given) => Object(given).name !== "",
+    ).nullish(),
+    context: list(z.object({ description: text, value: json.optional() })).nullish(),
+    state: json.optional(),
+    forwardedProps: json.optional(),
+    resume: list(
+      object({ interruptId: id, status: z.enum(["resolved", "cancelled"]), payload: json.optional() }),
+    ).nullish(),
+  }),
+);
 
 export function readInput(body: unknown, limits: Limits): Input {
   const input = parse(envelope, body, []);

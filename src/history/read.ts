@@ -2,7 +2,7 @@ import { Pairing } from "./pairing.ts";
 import type { ReportRepair } from "./repair.ts";
 import { repeatDetector } from "./repeats.ts";
 import { type MessageOf, type ReplayedMessage, readContent, readResult } from "./replayed.ts";
-import { type AssistantTurn, type Call, isBlank, type Turn, textOf, textPart } from "./transcript.ts";
+import { type AssistantTurn, type Call, type Turn, textOf, textPart, withoutBlanks } from "./transcript.ts";
 
 /** What the server recorded, which overrides whatever a client replays of it. */
 export interface Recorded {
@@ -74,7 +74,7 @@ class HistoryReader {
 
   #readUser({ id, role, content }: MessageOf<"user" | "system" | "developer">): void {
     const given = readContent(content);
-    const parts = given.filter((part) => !isBlank(part));
+    const parts = withoutBlanks(given);
     if (parts.length < Math.max(given.length, 1)) this.#report("blank_text", id);
     if (parts.length === 0) return;
     if (role !== "user") {
@@ -150,7 +150,7 @@ function isEditedAnswer(turn: AssistantTurn, text: string): boolean {
 /** Text goes before the turn's calls. A later copy of the turn's own message replaces the start that it repeats. */
 function addText(turn: AssistantTurn, text: string, messageId: string): void {
   const [first] = turn.parts;
-  if (first?.type !== "text") turn.parts.unshift(textPart(text));
+  if (first?.type !== "text") turn.parts = [textPart(text), ...turn.parts];
   else if (messageId === turn.id && text.startsWith(first.text)) first.text = text;
   else first.text += `\n\n${text}`;
 }

@@ -1,6 +1,6 @@
 /** AG-UI messages as real clients replay them, and how their pieces become the transcript's. */
 import { digestOf, isObject, type JsonObject, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
-import { type Content, isBlank, type MediaPart, type ToolResult, textPart } from "./transcript.ts";
+import { type Content, type MediaPart, type ToolResult, textPart, withoutBlanks } from "./transcript.ts";
 
 type Absent = null | undefined;
 
@@ -75,7 +75,7 @@ function readBinary({ mimeType, data, url, id, filename }: ReplayedPart & { type
 }
 
 export function readResult({ content, error }: MessageOf<"tool">): ToolResult {
-  const parts = readContent(content).filter((part) => !isBlank(part));
+  const parts = withoutBlanks(readContent(content));
   if (!error) return { content: parts };
   const saysWhy = parts.some((part) => part.type === "text" && part.text.includes(error));
   return { content: saysWhy ? parts : [...parts, textPart(error)], isError: true };

@@ -10,6 +10,7 @@ import {
   type Turn,
   textPart,
   type ValidTurn,
+  withoutBlanks,
 } from "./transcript.ts";
 
 const NO_RESULT = "No result came back for this call. It may or may not have taken effect.";
@@ -20,10 +21,10 @@ export function seal(turns: readonly Turn[], report: ReportRepair = () => {}): V
   const sealed: ValidTurn[] = [];
 
   const addUser = (id: string, parts: readonly Content[]) => {
-    const said = parts.filter((part) => !isBlank(part));
+    const said = withoutBlanks(parts);
     const last = sealed.at(-1);
     if (last?.role === "user") for (const part of said) last.parts.push(part);
-    else if (said.length > 0) sealed.push({ role: "user", id, parts: said });
+    else if (said.length > 0) sealed.push({ role: "user", id, parts: said.slice() });
   };
   /** The model may speak only after the user has, or after results. */
   const giveModelTheFloor = () => {
@@ -50,8 +51,8 @@ export function seal(turns: readonly Turn[], report: ReportRepair = () => {}): V
 }
 
 function sealAssistant(turn: AssistantTurn, report: ReportRepair): ValidTurn & { role: "assistant" } {
-  const parts = turn.parts.filter((part) => !isBlank(part));
-  return { ...turn, parts: parts.map((part) => (part.type === "call" ? answered(part, report) : part)) };
+  const parts = withoutBlanks(turn.parts).map((part) => (part.type === "call" ? answered(part, report) : part));
+  return { ...turn, parts };
 }
 
 function answered(call: Call, report: ReportRepair): AnsweredCall {

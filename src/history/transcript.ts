@@ -123,3 +123,10 @@ export function isBlank(part: Content | AssistantPart): boolean {
 export function isFromPerson(turn: Turn): boolean {
   return turn.role === "user" && !turn.fromApp;
 }
+
+/** Returns `parts` itself if none is blank, which spares a long history thousands of copies. */
+export function withoutBlanks<Parts extends readonly (Content | AssistantPart)[]>(
+  parts: Parts,
+): Parts | Parts[number][] {
+  return parts.some(isBlank) ? parts.filter((part) => !isBlank(part)) : parts;
+}

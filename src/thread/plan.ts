@@ -31,7 +31,7 @@ export function planRun(session: Session, intake: Intake): Plan {
   const isUnfinished = (root: TurnRecord) => hasWorkForUs(root) || !awaitedFromFrontend(root).every(hasHad);
   const due = new Set<Turn>([...owed, ...woken].filter(isUnfinished).map(({ turn }) => turn));
   if (last && (isUnfinished(last) || closesStep(last, intake))) due.add(last.turn);
-  const pending = turns.flatMap((turn) => (due.has(turn) && recordOf(turn)) || []);
+  const pending = turns.filter((turn) => due.has(turn)).flatMap((turn) => recordOf(turn) ?? []);
   return { turns: withUnfinishedClosed(turns, thread, due), pending };
 }
 
