@@ -2,7 +2,9 @@
 import {
   type Attributes,
   type Counter,
+  createNoopMeter,
   type Histogram,
+  isSpanContextValid,
   type MeterProvider,
   metrics,
   type Span,
@@ -59,6 +61,14 @@ function instruments(): NonNullable<typeof made> {
   return made;
 }
 
+/** Whether the latest agent's span came from an SDK, which gives ids even to the spans that it does not sample. */
+let isTraced = true;
+
+/** If not, model and tool calls are spared the work of describing themselves. */
+function isObserved(): boolean {
+  return isTraced || metrics.getMeter(SCOPE) !== createNoopMeter();
+}
+
 export function countRepair(kind: RepairKind): void {
   instruments().repairs.add(1, { "turnbridge.repair.kind": kind });
 }
@@ -71,6 +81,7 @@ export function traceAgent(
 ): Promise<Outcome> {
   const labels = { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name };
   return operation(name, SpanKind.INTERNAL, labels, async ({ span, label, fail }) => {
+    isTraced = isSpanContextValid(span.spanContext());
     span.setAttributes({ "gen_ai.conversation.id": threadId, "gen_ai.agent.description": description || undefined });
     const outcome = await work((model) => label(modelLabels(model)));
     span.setAttribute("turnbridge.outcome", outcome.status);
@@ -84,6 +95,7 @@ export function traceModel(
   onDelta: (delta: ModelDelta) => void,
   work: (onDelta: (delta: ModelDelta) => void) => Promise<ModelFinish>,
 ): Promise<ModelFinish> {
+  if (!isObserved()) return work(onDelta);
   const { model, request, threadId } = about;
   const labels = { "gen_ai.operation.name": "chat", ...modelLabels(model) };
   return operation(model.id, SpanKind.CLIENT, labels, async ({ span }) => {
@@ -118,6 +130,7 @@ export function traceTool<Tried extends Attempt | symbol>(
   { tool, callId, input, withContent }: { tool: ToolSpec; callId: string; input: JsonObject; withContent: boolean },
   work: () => Promise<Tried>,
 ): Promise<Tried> {
+  if (!isObserved()) return work();
   const labels = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name };
   return operation(tool.name, SpanKind.INTERNAL, labels, async ({ span, fail }) => {
     span.setAttributes({ "gen_ai.tool.call.id": callId, "gen_ai.tool.type": "function" });
@@ -147,8 +160,8 @@ function recordUsage(span: Span, labels: Attributes, usage: Usage): void {
     "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteInputTokens,
   });
   const { tokens } = instruments();
-  if (inputTokens !== undefined) tokens.record(inputTokens, { ...labels, "gen_ai.token.type": "input" });
-  if (outputTokens !== undefined) tokens.record(outputTokens, { ...labels, "gen_ai.token.type": "output" });
+  if (inputTokens !== undefined) tokens.record(inputTokens, { "gen_ai.token.type": "input", ...labels });
+  if (outputTokens !== undefined) tokens.record(outputTokens, { "gen_ai.token.type": "output", ...labels });
 }
 
 interface Operation {
@@ -161,12 +174,11 @@ interface Operation {
 function operation<T>(
   subject: string,
   kind: SpanKind,
-  firstLabels: Attributes,
+  labels: Attributes,
   work: (operation: Operation) => Promise<T>,
 ): Promise<T> {
-  const labels = { ...firstLabels };
   const name = `${labels["gen_ai.operation.name"]} ${subject}`;
-  return trace.getTracer(SCOPE).startActiveSpan(name, { kind, attributes: firstLabels }, async (span) => {
+  return trace.getTracer(SCOPE).startActiveSpan(name, { kind, attributes: { ...labels } }, async (span) => {
     const began = performance.now();
     const label = (more: Attributes) => void span.setAttributes(Object.assign(labels, more));
     const fail = (errorType: string) => {
