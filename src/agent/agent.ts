@@ -123,7 +123,6 @@ export class Agent<Values = unknown, State = AnyState, Output = unknown> impleme
     const tools = await this.#tools(ctx, plugins);
     const offered = offeredBeside(tools, run);
     return {
-      ...this.#settings,
       name,
       run,
       ctx,
@@ -132,6 +131,7 @@ export class Agent<Values = unknown, State = AnyState, Output = unknown> impleme
       hooks: new Hooks(plugins, session.logger),
       model: await resolve("model", model, ctx),
       instructions: await resolve("instructions", instructions, ctx),
+      ...this.#settings,
     };
   }
 

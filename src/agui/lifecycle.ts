@@ -1,5 +1,5 @@
 /** A run's first event and its last. */
-import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedOutcome } from "@ag-ui/core";
+import { type Event, EventType, PROTOCOL_VERSION, type RunFinishedEvent, type RunFinishedOutcome } from "@ag-ui/core";
 import { spelledOut } from "../json.ts";
 import { wireIdOf } from "../ledger/thread.ts";
 import type { Outcome } from "../loop/run.ts";
@@ -20,16 +20,21 @@ export function firstEvent({ threadId, runId, parentRunId }: Input): Event {
 export function lastEvents({ threadId, runId, resume }: Input, ending: Ending): Event[] {
   const { outcome, usage = [] } = ending;
   const used = usage.length > 0 && { usage: [...usage] };
-  const finished = { type: EventType.RUN_FINISHED, threadId, runId } as const;
+  const finished = (how: Partial<RunFinishedEvent>): Event => ({
+    type: EventType.RUN_FINISHED,
+    threadId,
+    runId,
+    ...how,
+  });
   if (outcome.status === "failed") {
     const { code, publicMessage: message } = outcome.error;
     const error = { type: EventType.RUN_ERROR, code, message, ...used } as const;
     // CopilotKit keeps its interrupts pending, and refuses every message, until it has seen RUN_FINISHED.
-    return resume.length === 0 ? [error] : [{ ...finished, outcome: { type: "cancelled" } }, error];
+    return resume.length === 0 ? [error] : [finished({ outcome: { type: "cancelled" } }), error];
   }
   const stopReason = "stopReason" in outcome && outcome.stopReason;
-  const rest = { ...resultOf(outcome), ...(stopReason && { metadata: { stopReason } }), ...used };
-  return [{ ...finished, outcome: outcomeOf(ending), ...rest }];
+  const metadata = stopReason && { metadata: { stopReason } };
+  return [finished({ outcome: outcomeOf(ending), ...resultOf(outcome), ...metadata, ...used })];
 }
 
 function outcomeOf(ending: Ending): RunFinishedOutcome {

@@ -90,7 +90,7 @@ export class Endpoint<Req> {
         const exchange = { scope, input: await input(), values: await this.#identity.values?.(request.native) };
         const format = await formatFor(request.header("accept") ?? "");
         const method = route.name;
-        return this.#streamReply(format, (send, left) => this.#bridge[method]({ ...exchange, send, left }));
+        return this.#streamReply(format, (send, left) => this.#bridge[method]({ send, left, ...exchange }));
       }
       case "stop":
         return jsonReply({ stopped: await threads.stop(scope, (await input()).threadId) });

@@ -47,8 +47,14 @@ export function contextOf<Values, More extends object>(
   agent: string,
   more: More,
 ): Context<Values> & More {
-  return {
-    ...caller,
+  const { scope, threadId, runId, forwardedProps, values } = caller;
+  // V8 is slow to build a literal that has both a spread and a getter.
+  const context: Context<Values> = {
+    scope,
+    threadId,
+    runId,
+    forwardedProps,
+    values,
     agent,
     signal,
     bag,
@@ -56,6 +62,6 @@ export function contextOf<Values, More extends object>(
       return state.value as AnyState;
     },
     setState: (updater) => state.update(updater),
-    ...more,
   };
+  return Object.assign(context, more);
 }

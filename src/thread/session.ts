@@ -35,7 +35,7 @@ export async function runSession(
   const { caller, pageContext } = request;
   const awaits: Session["awaits"] = (record) => resumes !== undefined || !intake.hasHad(record);
   const usage = new UsageTally();
-  const session: Session = { ...setting, caller, pageContext, resumes, awaits, state, emit, usage, bag: {} };
+  const session: Session = { caller, pageContext, resumes, awaits, state, emit, usage, bag: {}, ...setting };
 
   const { answers, problems } = await checkResume(loop, session, open, request.resume);
   addFrontendResults(ledger, intake, problems.size > 0 ? "none" : history === "server" ? "all" : "nested");
@@ -62,7 +62,7 @@ export async function runSession(
     () => ({ outcome, pauses, handover }),
     (error) => ({ outcome: failed(error) }),
   );
-  return { ...stored, turns, usage: usage.totals, state };
+  return { turns, usage: usage.totals, state, ...stored };
 }
 
 /** Records what the request brings, and plans the run. */
