@@ -1,4 +1,4 @@
-import type { Lease, Store, ThreadKey } from "../ledger/store.ts";
+import { keyId, type Lease, type Store } from "../ledger/store.ts";
 import { boundsOf, type ListedThread, pageOf } from "./paging.ts";
 
 interface KeptThread extends ListedThread {
@@ -24,7 +24,7 @@ export function memoryStore(): Store {
   }
 
   function held(lease: Lease): KeptLease | undefined {
-    const kept = leases.get(idOf(lease));
+    const kept = leases.get(keyId(lease));
     return kept?.holder === lease.holder ? kept : undefined;
   }
 
@@ -35,7 +35,7 @@ export function memoryStore(): Store {
 
   return {
     async acquire(lease, ttlMs) {
-      const id = idOf(lease);
+      const id = keyId(lease);
       if (live(id)) return undefined;
       leases.set(id, { holder: lease.holder, expiresAt: Date.now() + ttlMs, stop: false });
       return threads.get(id)?.records.slice() ?? [];
@@ -51,24 +51,24 @@ export function memoryStore(): Store {
     async append(lease, record, options) {
       if (!held(lease)) return false;
       const { scope, threadId } = lease;
-      const { records = [], title = options.title } = threads.get(idOf(lease)) ?? {};
+      const { records = [], title = options.title } = threads.get(keyId(lease)) ?? {};
       records.push(record);
       const written = { paused: options.paused, updatedAt: Date.now(), writeOrder: ++writes };
-      threads.set(idOf(lease), { scope, threadId, records, title, ...written });
+      threads.set(keyId(lease), { scope, threadId, records, title, ...written });
       return true;
     },
 
     async release(lease) {
-      if (held(lease)) leases.delete(idOf(lease));
+      if (held(lease)) leases.delete(keyId(lease));
     },
 
     async read(key, skip) {
-      const id = idOf(key);
+      const id = keyId(key);
       return { records: threads.get(id)?.records.slice(skip) ?? [], running: live(id) !== undefined };
     },
 
     async requestStop(key) {
-      const lease = live(idOf(key));
+      const lease = live(keyId(key));
       if (lease) lease.stop = true;
       return lease !== undefined;
     },
@@ -82,7 +82,7 @@ export function memoryStore(): Store {
 
     async delete(lease) {
       if (!held(lease)) return false;
-      remove(idOf(lease));
+      remove(keyId(lease));
       return true;
     },
 
@@ -95,8 +95,4 @@ export function memoryStore(): Store {
 
     async close() {},
   };
-}
-
-function idOf({ scope, threadId }: ThreadKey): string {
-  return `${scope}\0${threadId}`;
 }
