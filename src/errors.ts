@@ -25,6 +25,7 @@ const CODES = {
   output_missing: { status: 502, shown: "The model did not give the structured answer." },
   store_failed: { status: 503, shown: "The conversation could not be read or saved." },
   lease_lost: { status: 409, shown: "Another worker took over this conversation." },
+  run_lost: { status: 503, shown: "The server stopped before it had finished this answer." },
   misconfigured: { status: 500, shown: "The server is not set up for this request." },
   internal_error: { status: 500, shown: "Something went wrong on the server." },
 } as const;

@@ -51,7 +51,7 @@ async function follow(host: Host, key: ThreadKey, legacy: boolean, send: Send, s
     }
     if (signal.aborted) return { outcome: ABORTED, pauses: [...thread.openPauses] };
     if (!running && wasRunning && seen > 0 && !thread.latest.outcome) {
-      throw new TurnbridgeError("internal_error", "The run that was being followed stopped without an ending.");
+      throw new TurnbridgeError("run_lost", "The run that was being followed stopped without an ending.");
     }
     if (!running) return endingOf(thread, followed(thread.latest.outcome, earlier));
     wasRunning = true;

@@ -192,7 +192,7 @@ describe("after a reload", () => {
     const { client } = world.chat({ threadId: "t" }, HttpAgent);
     const onRunErrorEvent = vi.fn();
     await client.connectAgent({}, { onMessagesSnapshotEvent: () => world.store.release(lease), onRunErrorEvent });
-    expect(onRunErrorEvent).toHaveBeenCalledOnce();
+    expect(onRunErrorEvent.mock.calls).toMatchObject([[{ event: { code: "run_lost" } }]]);
   });
 
   test("a client stops it from another instance", async () => {
