@@ -107,6 +107,17 @@ describe("sqliteStore", () => {
     expect((await store.read(lease, 0)).records).toEqual([]);
   });
 
+  it("fails only the faulty one of the writes that share a transaction", async () => {
+    const path = freshPath();
+    const store = open(path);
+    const lease = await take(store);
+    const refusal = "WHEN new.body = 'b' BEGIN SELECT RAISE(ABORT, 'not that'); END";
+    inspect(path).exec(`CREATE TRIGGER fail BEFORE INSERT ON records ${refusal}`);
+    const appends = await Promise.allSettled(["a", "b", "c"].map((record) => store.append(lease, record, UNPAUSED)));
+    expect(appends).toMatchObject([{ value: true }, { reason: failed(/not that/) }, { value: true }]);
+    expect((await store.read(lease, 0)).records).toEqual(["a", "c"]);
+  });
+
   it("leaves no row of a thread that was pruned or never written", async () => {
     const path = freshPath();
     const store = open(path);

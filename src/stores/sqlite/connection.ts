@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { TurnbridgeError } from "../../errors.ts";
 import { refuseNewerFormat } from "../format.ts";
@@ -14,13 +14,25 @@ const KEPT_WAL_BYTES = 16 * 1024 * 1024;
 
 type Work<Result> = (sql: Statements) => Result;
 
+interface Write {
+  work: Work<unknown>;
+  sync: boolean;
+  deadline: number;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** Oldest first. */
+type Writes = [Write, ...Write[]];
+
 /** One open database file. Work on it is synchronous, and is tried again while another process holds the lock. */
 export class Connection {
   readonly #database: DatabaseSyncInstance;
   readonly #sql: Statements;
   readonly #path: string;
   readonly #lockWaitMs: number;
-  #writes: Promise<unknown> = Promise.resolve();
+  readonly #waiting: Write[] = [];
+  #writes: Promise<void> = Promise.resolve();
 
   private constructor(database: DatabaseSyncInstance, path: string, lockWaitMs: number) {
     this.#database = database;
@@ -54,19 +66,34 @@ export class Connection {
     return this.#attempt(performance.now() + this.#lockWaitMs, () => this.#transaction(this.#sql.begin, work));
   }
 
-  /** Runs `work` as one transaction. Writes take turns, so however many wait for the lock, only one polls it. */
+  /**
+   * Runs `work` atomically, and resolves once it is committed. The writes of one turn of the event loop share a
+   * transaction. Transactions take turns, so however many wait for the lock, only one polls it.
+   */
   write<Result>(work: Work<Result>, sync = false): Promise<Result> {
-    const deadline = performance.now() + this.#lockWaitMs;
-    const transaction = () => this.#transaction(this.#sql.beginWrite, work);
-    const attempt = () => this.#attempt(deadline, sync ? () => this.#synced(transaction) : transaction);
-    const result = this.#writes.then(attempt, attempt);
-    this.#writes = result;
-    return result;
+    return new Promise((resolve, reject) => {
+      const deadline = performance.now() + this.#lockWaitMs;
+      if (this.#waiting.push({ work, sync, deadline, resolve, reject }) > 1) return;
+      this.#writes = this.#writes.then(() => nextTurn()).then(() => this.#commit(this.#waiting.splice(0) as Writes));
+    });
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.#writes]);
+    await this.#writes;
     this.#database.close();
+  }
+
+  /** If they fail together, each is tried alone, so that none fails for another's fault or at another's deadline. */
+  async #commit(writes: Writes): Promise<void> {
+    const transaction = () => this.#transaction(this.#sql.beginWrite, (sql) => writes.map(({ work }) => work(sql)));
+    const mustSync = writes.some(({ sync }) => sync);
+    try {
+      const results = await this.#attempt(writes[0].deadline, mustSync ? () => this.#synced(transaction) : transaction);
+      for (const [index, write] of writes.entries()) write.resolve(results[index]);
+    } catch (error) {
+      if (writes.length === 1) writes[0].reject(error);
+      else for (const write of writes) await this.#commit([write]);
+    }
   }
 
   async #attempt<Result>(deadline: number, work: () => Result): Promise<Result> {
