@@ -19,7 +19,7 @@ const ENTRIES = {
   "./agent": [...CORE, "@ag-ui/client", "rxjs"],
   "./agentcore": CORE,
   "./ai-sdk": [],
-  "./bedrock": ["@aws-sdk/client-bedrock-runtime", "@smithy/node-http-handler"],
+  "./bedrock": ["@aws-sdk/client-bedrock-runtime"],
   "./client": ["@ag-ui/client", "rxjs"],
   "./express": [...CORE, "express"],
   "./mcp": ["@modelcontextprotocol/sdk", "zod"],

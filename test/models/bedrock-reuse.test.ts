@@ -1,12 +1,15 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { NodeHttpHandler } from "@smithy/node-http-handler";
 import { bedrock } from "turnbridge/bedrock";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { CLAUDE, emulated, generate } from "./support.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
 /** Leaves out what differs with the time or by chance. */
 function lasting({ headers, ...body }) {
-  const { "x-amz-date": _date, "amz-sdk-invocation-id": _id, authorization, ...rest } = headers;
+  const { "x-amz-date": _date, authorization, ...rest } = headers;
   return { body, headers: rest, signedHeaders: /SignedHeaders=[^,]+/.exec(authorization)[0] };
 }
 
@@ -50,4 +53,27 @@ test("an endpoint that is a function is asked again for each request", async () 
   const model = bedrock(CLAUDE, { clientConfig: { ...current.clientConfig, endpoint } });
   for (current of emulators) await generate(model);
   expect(emulators.map(({ requests }) => requests.length)).toEqual([1, 1]);
+});
+
+test("an endpoint keeps its path and its query", async () => {
+  const urls = [];
+  const server = createServer((request, response) => urls.push(request.url) && response.writeHead(400).end());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const { emulator } = await emulated();
+  const clientConfig = {
+    ...emulator.clientConfig,
+    endpoint: `http://127.0.0.1:${server.address().port}/gate?team=a%20b`,
+  };
+  const models = [{ clientConfig }, { clientConfig: { ...clientConfig, requestHandler: new NodeHttpHandler() } }];
+  for (const options of models) await expect(generate(bedrock(CLAUDE, options))).rejects.toThrow();
+  expect(urls).toEqual([expect.stringMatching(/^\/gate\/model\//), urls[0]]);
+});
+
+test("a logger in clientConfig hears of each call", async () => {
+  const { emulator } = await emulated();
+  const logger = { debug() {}, warn() {}, error() {}, info: vi.fn() };
+  const model = bedrock(CLAUDE, { clientConfig: { ...emulator.clientConfig, logger } });
+  for (let call = 0; call < 2; call++) await generate(model);
+  expect(logger.info).toHaveBeenCalledTimes(2);
 });

@@ -9,10 +9,10 @@ import {
   type ConverseStreamCommandInput,
   type ConverseStreamCommandOutput,
 } from "@aws-sdk/client-bedrock-runtime";
-import { NodeHttpHandler } from "@smithy/node-http-handler";
 import { reuseFirstRequest } from "./blueprint.ts";
 import { exception } from "./errors.ts";
 import type { BedrockOptions } from "./options.ts";
+import { pool, signalsByBody } from "./pool.ts";
 
 /** Resolves to the response's raw bytes once its headers say 200. */
 export type Open = (body: Buffer, signal: AbortSignal) => Promise<Readable>;
@@ -32,7 +32,7 @@ function newClient(config: BedrockRuntimeClientConfig): BedrockRuntimeClient {
   const hasOneEndpoint = [config.region, config.endpoint, config.endpointProvider].every(
     (given) => typeof given !== "function",
   );
-  return new BedrockRuntimeClient({
+  const client = new BedrockRuntimeClient({
     // The loop retries, and would multiply the SDK's attempts by its own.
     maxAttempts: 1,
     cacheMiddleware: hasOneEndpoint,
@@ -41,6 +41,16 @@ function newClient(config: BedrockRuntimeClientConfig): BedrockRuntimeClient {
     ...config,
     requestHandler: config.requestHandler ?? pool,
   });
+  dropIdleSteps(client, config);
+  return client;
+}
+
+/** Without a logger or a second attempt these steps only cost time. Signing is placed by the name of the retry step. */
+function dropIdleSteps({ middlewareStack }: BedrockRuntimeClient, config: BedrockRuntimeClientConfig): void {
+  if (!config.logger) middlewareStack.remove("loggerMiddleware");
+  if (config.maxAttempts || config.retryMode || config.retryStrategy) return;
+  const place = { name: "retryMiddleware", step: "finalizeRequest", priority: "high", override: true } as const;
+  middlewareStack.add((next) => next, place);
 }
 
 /** Left alone, the SDK prefers AWS_BEARER_TOKEN_BEDROCK to given credentials, and found credentials to a given token. */
@@ -48,19 +58,6 @@ function explicitAuthScheme({ token, credentials }: BedrockRuntimeClientConfig):
   if (token) return ["httpBearerAuth"];
   return credentials && ["sigv4"];
 }
-
-/** `cacheMiddleware` has no effect on a `send` with options, so the pool is told of each signal this way. */
-const signalsByBody = new WeakMap<Buffer, AbortSignal>();
-
-class Pool extends NodeHttpHandler {
-  override handle(request: Parameters<NodeHttpHandler["handle"]>[0]): ReturnType<NodeHttpHandler["handle"]> {
-    return super.handle(request, { abortSignal: signalsByBody.get(request.body) });
-  }
-}
-
-/** The SDK's HTTP/2 default opens a connection for each call, and its HTTP/1.1 default queues calls past the 50th. */
-const UNCAPPED = { keepAlive: true, maxSockets: Number.POSITIVE_INFINITY };
-const pool = new Pool({ httpAgent: UNCAPPED, httpsAgent: UNCAPPED });
 
 /** The bytes of the request in the command's input, and those of the response in its output. */
 const BODY = Symbol("body");

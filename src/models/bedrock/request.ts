@@ -42,11 +42,11 @@ export function renderRequest(
   if (pageContext?.trim()) appendPageContext(messages, pageContext, traits);
 
   const request = {
-    ...options.requestFields,
     inferenceConfig: { maxTokens: thinking.maxTokens, temperature, topP, stopSequences },
     additionalModelRequestFields: thinking.additionalModelRequestFields,
     guardrailConfig: guardrailConfig(options),
     ...prompt,
+    ...options.requestFields,
   };
   return { body: body.encode(request), names, warnings };
 }
