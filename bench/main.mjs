@@ -10,7 +10,7 @@ import { model } from "./launch.mjs";
 const TABLES = { peers, setups, growth, capacity };
 
 const { values, positionals } = parseArgs({
-  options: { only: { type: "string" }, rounds: { type: "string", default: "5" } },
+  options: { only: { type: "string" }, rounds: { type: "string", default: "3" } },
   allowPositionals: true,
 });
 const rounds = Number(values.rounds);
