@@ -8,7 +8,7 @@ import { model, withServer } from "./launch.mjs";
 import { DELTA_GAP_MS, now, times } from "./shared.mjs";
 
 const STREAM_MS = 10_000;
-const STEP = 200;
+const STEP = 100;
 const MAX_P99_MS = 50;
 /** The model writes the time into each delta. */
 const SENT_AT = /\d+\.\d(?= )/g;
