@@ -3,9 +3,9 @@ import { execFileSync } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { post, user } from "./client.mjs";
+import { DELTA_GAP_MS, now, times } from "./common.mjs";
 import { median, quantile, table } from "./figures.mjs";
 import { model, withServer } from "./launch.mjs";
-import { DELTA_GAP_MS, now, times } from "./shared.mjs";
 
 const STREAM_MS = 10_000;
 const STEP = 100;

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
-import { forecast, times } from "./shared.mjs";
+import { forecast, times } from "./common.mjs";
 
 export const CARD = {
   name: "show_card",

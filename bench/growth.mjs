@@ -1,9 +1,9 @@
 // One request at two sizes, the second ten times the first.
 import { randomBytes, randomUUID } from "node:crypto";
 import { CARD, callsIn, eventsOf, post, repeat, say, toolTurns, user } from "./client.mjs";
+import { times } from "./common.mjs";
 import { median, table } from "./figures.mjs";
 import { withServer } from "./launch.mjs";
-import { times } from "./shared.mjs";
 
 const PNG_HEAD = Buffer.from("89504e470d0a1a0a0000000d4948445200000400000004000806000000", "hex");
 

@@ -5,7 +5,7 @@ import http from "node:http";
 import http2 from "node:http2";
 import { json } from "node:stream/consumers";
 import { bedrockFrame } from "turnbridge/testing";
-import { DELTA_GAP_MS, now, times } from "./shared.mjs";
+import { DELTA_GAP_MS, now, times } from "./common.mjs";
 
 const WORDS = ["It", " rains", " in Tromsø", " today", ",", " so take", " a coat", ".\n"];
 const ARGUMENT_FRAGMENT = /.{1,12}/gs;

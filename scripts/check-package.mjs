@@ -18,14 +18,14 @@ const ENTRIES = {
   ".": CORE,
   "./agent": [...CORE, "@ag-ui/client", "rxjs"],
   "./agentcore": CORE,
-  "./ai-sdk": [],
-  "./bedrock": ["@aws-sdk/client-bedrock-runtime"],
+  "./ai-sdk": ["zod"],
+  "./bedrock": ["@aws-sdk/client-bedrock-runtime", "zod"],
   "./client": ["@ag-ui/client", "rxjs"],
   "./express": [...CORE, "express"],
   "./mcp": ["@modelcontextprotocol/sdk", "zod"],
   "./postgres": ["pg"],
   "./sqlite": [],
-  "./testing": [],
+  "./testing": ["zod"],
 };
 
 const temp = mkdtempSync(join(tmpdir(), "turnbridge-package-"));

@@ -1,4 +1,4 @@
 import { createAmazonBedrock } from "@ai-sdk/amazon-bedrock";
-import { MODEL_ID } from "../shared.mjs";
+import { MODEL_ID } from "../common.mjs";
 
 export const model = createAmazonBedrock({ baseURL: process.env.AWS_ENDPOINT_URL_BEDROCK_RUNTIME })(MODEL_ID);

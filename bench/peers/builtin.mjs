@@ -2,7 +2,7 @@
 import { BuiltInAgent, defineTool } from "@copilotkit/runtime/v2";
 import express from "express";
 import { z } from "zod";
-import { forecast, INSTRUCTIONS, routeTo, serve } from "../shared.mjs";
+import { forecast, INSTRUCTIONS, routeTo, serve } from "../common.mjs";
 import { model } from "./ai-sdk-model.mjs";
 
 const parameters = z.object({ city: z.string() });

@@ -3,7 +3,7 @@ import { StrandsAgent } from "@ag-ui/aws-strands";
 import { createStrandsApp } from "@ag-ui/aws-strands/server";
 import { Agent, BedrockModel, tool } from "@strands-agents/sdk";
 import { z } from "zod";
-import { forecast, INSTRUCTIONS, MODEL_ID, serve } from "../shared.mjs";
+import { forecast, INSTRUCTIONS, MODEL_ID, serve } from "../common.mjs";
 
 const inputSchema = z.object({ city: z.string() });
 const lookup = tool({ name: "lookup", description: "Gets a forecast", inputSchema, callback: forecast });

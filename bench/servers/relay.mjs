@@ -1,7 +1,7 @@
 // About the least that Express can do: text deltas copied to SSE, with no signing, checksums, tools, history or store.
 import http from "node:http";
 import express from "express";
-import { serve } from "../shared.mjs";
+import { serve } from "../common.mjs";
 
 const sse = (event) => `data: ${JSON.stringify(event)}\n\n`;
 

@@ -4,7 +4,7 @@ import { createAgent, createHandler, tool } from "turnbridge";
 import { bedrock } from "turnbridge/bedrock";
 import { agui } from "turnbridge/express";
 import { z } from "zod";
-import { forecast, INSTRUCTIONS, MODEL_ID, routeTo, serve } from "../shared.mjs";
+import { forecast, INSTRUCTIONS, MODEL_ID, routeTo, serve } from "../common.mjs";
 
 const define = (name, description, shape, more) => tool({ name, description, input: z.object(shape), ...more });
 const lookup = define("lookup", "Gets a forecast", { city: z.string() }, { run: forecast });

@@ -1,4 +1,3 @@
-import { isAscii } from "node:buffer";
 import { TurnbridgeError } from "../errors.ts";
 
 /** Hands each chunk to `take`, and stops if that throws. */
@@ -33,14 +32,9 @@ export async function readJson(body: Body, header: HeaderOf, maxBytes: number): 
       if (length > maxBytes) throw tooLarge();
       chunks.push(chunk);
     });
-    return JSON.parse(textOf(Buffer.concat(chunks, length)));
+    return JSON.parse(utf8.decode(Buffer.concat(chunks, length)));
   } catch (cause) {
     if (cause instanceof TurnbridgeError) throw cause;
     throw new TurnbridgeError("invalid_request", "body: expected whole JSON text in UTF-8.", { cause });
   }
-}
-
-/** Most bodies are ASCII, which needs only copying. */
-function textOf(bytes: Buffer): string {
-  return isAscii(bytes) ? bytes.toString("latin1") : utf8.decode(bytes);
 }

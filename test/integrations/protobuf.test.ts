@@ -49,7 +49,8 @@ const REPLIES = [
   "Paid.",
   { blocks: [{ text: "Cut" }], stopReason: "max_tokens" },
   ...Array(3).fill([call("refuse")]),
-  REJECTED,
+  // A refused request is tried twice more, without its attachments.
+  ...Array(3).fill(REJECTED),
 ];
 
 /** A conversation that draws out every kind of event, and every way for a run to end. */
