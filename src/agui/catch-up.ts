@@ -36,7 +36,7 @@ function isDamaged(copy: Message | undefined, whole: Message): boolean {
 export function spoiltTurns({ thread, held, owed }: Opening, inPlay: ReadonlySet<TurnRecord>): TurnRecord[] {
   // CopilotKit writes a tool message of its own for each approval that it answers, and then discards the real one.
   function hasStandIn(record: CallRecord): boolean {
-    const mayHaveOne = record.call.result ? record.pauses.length > 0 : inPlay.has(rootOf(record.holder));
+    const mayHaveOne = record.pauses.length > 0 || (!record.call.result && inPlay.has(rootOf(record.holder)));
     return mayHaveOne && !!held.answerTo(record.call.id) && !held.hasResultOf(record);
   }
   // The connection broke before the snapshot that took the call back.

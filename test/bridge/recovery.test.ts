@@ -89,7 +89,8 @@ describe.each(["client", "server"])("under %s history", (history) => {
     const [asked] = (await chat.say("Pay")).interrupts;
     instructions.mockRejectedValueOnce(new Error("down"));
     expect((await chat.resume(resolved(asked))).error).toBe("internal_error");
-    await chat.say("Never mind");
+    await chat.send([answer(asked.toolCallId, "stand-in"), user("Never mind")]);
+    expect(shown(chat)).not.toContain("stand-in");
     expect([world.lastPairs()[0].result, world.effects]).toEqual([expect.stringContaining("It did not run"), []]);
   });
 
