@@ -9,7 +9,7 @@ import { lastValueFrom } from "rxjs";
 import { createAgent, memoryStore, tool } from "turnbridge";
 import { BridgeAgent } from "turnbridge/agent";
 import { bedrock } from "turnbridge/bedrock";
-import { HttpAgent } from "turnbridge/client";
+import { HttpAgent, watch } from "turnbridge/client";
 import { StoredThreadRunner } from "turnbridge/copilotkit";
 import { agui } from "turnbridge/express";
 import { bedrockEmulator, scriptedModel } from "turnbridge/testing";
@@ -266,6 +266,45 @@ describe("StoredThreadRunner", () => {
     expect(await runner.stop({ threadId: "t", ownerId: "ada", runId: "r" })).toBe(true);
     gate.dispatchEvent(new Event("open"));
     expect(await lastEvent).toMatchObject({ type: "RUN_FINISHED", outcome: { type: "cancelled" } });
+  });
+});
+
+describe("watch, in a page that reaches its agent through CopilotRuntime", () => {
+  async function setUp(replies) {
+    const agent = createAgent({ name: "support", model: scriptedModel(replies) });
+    const scope = (request) => request.get("x-user");
+    const url = await listen(agui(agent, { store: memoryStore(), history: "server", scope }));
+    const runtimeUrl = await serve(runtimeOverHttp(url, userOf));
+    const threadId = randomUUID();
+    const [chat, other] = [await openChat(runtimeUrl, { threadId }), await openChat(runtimeUrl, { threadId })];
+    const startWatching = () => onTestFinished(watch(chat.agent, url));
+    const settlesOn = (texts) => expect.poll(() => !chat.agent.isRunning && chat.texts()).toEqual(texts);
+    return { chat, other, startWatching, settlesOn };
+  }
+
+  test("follows another device's answer, and gives way to the page's own message", async () => {
+    const rest = new EventTarget();
+    const { chat, other, startWatching, settlesOn } = await setUp([
+      [{ text: "One" }, { wait: once(rest, "go") }],
+      "Two",
+    ]);
+    startWatching();
+    const running = other.say("a");
+    await expect.poll(chat.texts).toEqual(["a", "One"]);
+    const own = chat.say("b");
+    rest.dispatchEvent(new Event("go"));
+    await Promise.all([running, own]);
+    await settlesOn(["a", "One", "b", "Two"]);
+    expect(chat.errors).toEqual([]);
+  });
+
+  test("puts turns that the page has missed before its own", async () => {
+    const { chat, other, startWatching, settlesOn } = await setUp(["One", "Two"]);
+    await other.say("a");
+    await chat.say("b");
+    startWatching();
+    await other.say("c");
+    await settlesOn(["a", "One", "b", "Two", "c", "done"]);
   });
 });
 

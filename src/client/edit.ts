@@ -1,4 +1,13 @@
-import { type AbstractAgent, type MiddlewareFunction, randomUUID, type UserMessage } from "@ag-ui/client";
+import {
+  type AbstractAgent,
+  EventType,
+  type Message,
+  type MiddlewareFunction,
+  randomUUID,
+  type UserMessage,
+} from "@ag-ui/client";
+import { tap } from "rxjs";
+import { isSnapshot } from "./events.ts";
 
 type Chat = Pick<AbstractAgent, "messages" | "setMessages" | "pendingInterrupts">;
 
@@ -17,17 +26,47 @@ export function editMessage(agent: Chat, messageId: string, content: UserMessage
 
 /**
  * Middleware for a chat that edits by itself and gives the message a new id, as assistant-ui does. A request that puts
- * a new user message in the place of one that the thread's last request had is marked as an edit.
+ * a new user message in the place of one that the page showed is marked as an edit.
  */
 export function markEdits(): MiddlewareFunction {
-  let last = { threadId: "", ids: [] as string[] };
+  const threads = new Map<string, UserMessages>();
   return (input, next) => {
-    const ids = input.messages.flatMap(({ id, role }) => (role === "user" ? id : []));
-    const earlier = last.threadId === input.threadId ? last.ids : [];
-    last = { threadId: input.threadId, ids };
-    const replaced = earlier[ids.length - 1];
-    const isEdit = replaced !== undefined && !ids.includes(replaced) && !earlier.includes(ids.at(-1) as string);
-    if (!isEdit) return next.run(input);
-    return next.run({ ...input, forwardedProps: { ...input.forwardedProps, turnbridge: { before: replaced } } });
+    const { threadId, messages, forwardedProps } = input;
+    const userMessages = threads.get(threadId) ?? new UserMessages();
+    threads.set(threadId, userMessages);
+    const before = userMessages.replacedBy(messages);
+    const marked = { ...forwardedProps, turnbridge: { ...forwardedProps?.turnbridge, before } };
+    return next.run(before === undefined ? input : { ...input, forwardedProps: marked }).pipe(
+      tap((event) => {
+        // An edit that never arrived is still an edit when it is sent again.
+        if (event.type === EventType.RUN_STARTED) userMessages.note(messages);
+        else if (isSnapshot(event)) userMessages.note(event.messages);
+      }),
+    );
   };
+}
+
+/** The ids of the user's messages in one thread, as far as both the page and the server have them. */
+class UserMessages {
+  #latest: string[] = [];
+  /** On any branch. */
+  readonly #known = new Set<string>();
+
+  note(messages: readonly Message[]): void {
+    this.#latest = userIdsIn(messages);
+    for (const id of this.#latest) this.#known.add(id);
+  }
+
+  /** The message whose place a new one has taken. A known one in its place is a return to an older branch. */
+  replacedBy(messages: readonly Message[]): string | undefined {
+    const sent = userIdsIn(messages);
+    const index = sent.findIndex((id, at) => id !== this.#latest[at]);
+    const [replaced, successor] = [this.#latest[index], sent[index]];
+    if (replaced === undefined || successor === undefined) return undefined;
+    return this.#known.has(successor) || sent.includes(replaced) ? undefined : replaced;
+  }
+}
+
+function userIdsIn(messages: readonly Message[]): string[] {
+  return messages.flatMap(({ id, role }) => (role === "user" ? id : []));
 }

@@ -1,5 +1,5 @@
-import { type BaseEvent, EventType, type Message, type MessagesSnapshotEvent, type RunAgentInput } from "@ag-ui/client";
-import { versionIn } from "./version.ts";
+import { type BaseEvent, EventType, type Message, type RunAgentInput, type ToolCallResultEvent } from "@ag-ui/client";
+import { isSnapshot, versionIn } from "./events.ts";
 
 /** What the server has confirmed that it keeps of one thread, and so need not be sent again. */
 export class Receipts {
@@ -15,10 +15,11 @@ export class Receipts {
 
   /** `delivered` are the messages that the event's request asked the server to store. */
   note(event: BaseEvent, delivered: readonly Message[]): void {
-    if (event.type === EventType.MESSAGES_SNAPSHOT) {
+    if (isSnapshot(event)) {
       this.hasHadSnapshot = true;
-      this.#add((event as MessagesSnapshotEvent).messages);
+      this.#add(event.messages);
     }
+    if (event.type === EventType.TOOL_CALL_RESULT) this.#messageIds.add((event as ToolCallResultEvent).messageId);
     if (event.type !== EventType.RUN_FINISHED) return;
     this.#isKept = (versionIn(event) ?? 0) > 0;
     if (this.#isKept) this.#add(delivered);
@@ -32,10 +33,10 @@ export class Receipts {
     if (!this.#isKept) return undefined;
     const answer = messages.findLastIndex(({ role }) => role === "assistant");
     const question = messages.findLastIndex(({ role }, index) => role === "user" && index < answer);
-    const undelivered = messages.findIndex((message) => isFromPage(message) && !this.#messageIds.has(message.id));
-    return undelivered >= 0 && undelivered <= question
-      ? this.tailOf(messages.slice(0, undelivered))?.concat(messages.slice(undelivered))
-      : messages.slice(question + 1);
+    const undelivered = messages.findIndex((message) => mayBeFromPage(message) && !this.#messageIds.has(message.id));
+    const isAllDeliveredBefore = undelivered === -1 || undelivered > question;
+    if (isAllDeliveredBefore) return messages.slice(question + 1);
+    return this.tailOf(messages.slice(0, undelivered))?.concat(messages.slice(undelivered));
   }
 
   #add(messages: readonly Message[]): void {
@@ -43,6 +44,7 @@ export class Receipts {
   }
 }
 
-function isFromPage({ role }: Message): boolean {
-  return role === "user" || role === "system" || role === "developer";
+/** A frontend result counts, since AG-UI's client moves a late one up to its call, ahead of later answers. */
+function mayBeFromPage({ role }: Message): boolean {
+  return role === "user" || role === "system" || role === "developer" || role === "tool";
 }

@@ -2,10 +2,10 @@
 import { type AbstractAgent, type AgentStateMutation, type AgentSubscriber, randomUUID } from "@ag-ui/client";
 import type { Subscription } from "rxjs";
 import type { Head } from "../agui/sync/changes.ts";
+import { versionIn } from "./events.ts";
 import { delayAfter, headsOf } from "./heads.ts";
 import type { Requester } from "./requests.ts";
 import { keepingUnsent, type Page } from "./unsent.ts";
-import { versionIn } from "./version.ts";
 
 type WatchedAgent = Requester &
   Page &
@@ -33,10 +33,12 @@ function watchThreads(agent: WatchedAgent, url: string): () => void {
     return watcher;
   }
 
+  // A clone takes its original's subscribers along, as CopilotKit's does when it asks for suggestions.
+  const watcherOf = (source: { agent: object }) => (source.agent === agent ? current() : undefined);
   const { unsubscribe } = agent.subscribe({
-    onRunInitialized: ({ input }) => current().onRequest(input.runId),
-    onEvent: (params) => current().onEvent(params),
-    onStateChanged: (params) => current().onStateChanged(params),
+    onRunInitialized: (params) => watcherOf(params)?.onRequest(params.input.runId),
+    onEvent: (params) => watcherOf(params)?.onEvent(params),
+    onStateChanged: (params) => watcherOf(params)?.onStateChanged(params),
   });
   const timer = setInterval(() => current().look(), LOOK_MS);
   watcher.look();

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { blocksOf } from "../models/support.ts";
 import { eventsIn } from "../support/run.ts";
-import { call, createWorld } from "../support/world.ts";
+import { call, createWorld, user } from "../support/world.ts";
 import { assistantUi } from "./assistant-ui.ts";
 import { PATIENCE } from "./support.ts";
 import { tanStack } from "./tanstack.ts";
@@ -229,6 +229,15 @@ describe.for([
     await say("Go");
     await act(() => page.edit("Stay"));
     await goesOnFrom(["Hi", "First.", "Stay", "Other."]);
+  });
+
+  test.runIf(history === "server")("an edit after another tab's turn", async () => {
+    const { world, page, exchanges, act, say, goesOnFrom } = await setUp(["First.", "Aside.", "Second.", "Other."]);
+    await say("Hi");
+    await world.post({ threadId: exchanges[0].input.threadId, messages: [user("Elsewhere")] });
+    await say("Go");
+    await act(() => page.edit("Stay"));
+    await goesOnFrom(["Hi", "First.", "Elsewhere", "Aside.", "Stay", "Other."]);
   });
 
   test("a regenerate", async () => {

@@ -1,6 +1,6 @@
 import { editMessage, HttpAgent } from "turnbridge/client";
 import { expect, test, vi } from "vitest";
-import { user } from "../support/world.ts";
+import { answer, CARD, user } from "../support/world.ts";
 import { approve, REFUND, say, setUp, textOf } from "./support.ts";
 
 /** A page that has had two turns: "a", "One.", "b", "Two.". */
@@ -110,4 +110,17 @@ test("a deleted thread does not come back", async () => {
   await endpoint.threads.delete("ada", config.threadId);
   await say(agent, "c");
   expect([textOf(agent), await stored()]).toEqual(["cThree.", "cThree."]);
+});
+
+test("a frontend result that comes after later turns is sent, and only once", async () => {
+  const { agent, sent, model } = await afterTwoTurns([[{ tool: "card" }], "Four.", "Five.", "Six."]);
+  agent.addMessage(user("c"));
+  await agent.runAgent({ tools: [CARD] });
+  const [{ id }] = agent.messages.at(-1).toolCalls;
+  await say(agent, "d");
+  agent.addMessage(answer(id, "late"));
+  await say(agent, "e");
+  expect(JSON.stringify(model.requests.at(-1))).toContain("late");
+  await say(agent, "f");
+  expect(sent()).toEqual(["Five.", "f"]);
 });

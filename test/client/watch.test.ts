@@ -146,3 +146,15 @@ test("a hidden tab holds no connection, and catches up when it is shown", async 
   vi.stubGlobal("document", { hidden: false });
   await settlesOn(agent, "aOne.");
 });
+
+test("a clone's run, such as one for suggestions, leaves the watched page alone", async () => {
+  const rest = gate();
+  const { agent, other, connects } = await watched([heldAnswer(rest), "Try this."]);
+  const running = say(other, "Go");
+  await shows(agent, "Well");
+  await say(Object.assign(agent.clone(), { threadId: "aside" }), "Suggest");
+  rest.open();
+  await running;
+  await settlesOn(agent, "GoWell done.");
+  expect(connects()).toHaveLength(1);
+});

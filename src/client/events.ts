@@ -1,4 +1,8 @@
-import { type BaseEvent, EventType } from "@ag-ui/client";
+import { type BaseEvent, EventType, type MessagesSnapshotEvent } from "@ag-ui/client";
+
+export function isSnapshot(event: BaseEvent): event is MessagesSnapshotEvent {
+  return event.type === EventType.MESSAGES_SNAPSHOT;
+}
 
 /** The version of the thread that a response has brought the page to. Only a server that keeps the thread names one. */
 export function versionIn({ type, metadata }: BaseEvent): number | undefined {
