@@ -1,7 +1,8 @@
-import { type AssistantTurn, callsOf, isBlank, type Turn } from "../history/transcript.ts";
+import { callsOf, type Turn } from "../history/transcript.ts";
 import type { Halt } from "../ledger/entries.ts";
 import { LAST_STEP } from "../run/last-step.ts";
 import { failed, type Outcome, WAITING } from "../run/loop.ts";
+import { finishedBy, isEmpty } from "../run/settle.ts";
 import { cancelledByHook, type Frame } from "./frame.ts";
 import { modelStep } from "./model-step.ts";
 import { toolStep } from "./tool-step.ts";
@@ -63,14 +64,6 @@ async function converse(frame: Frame, steps: { taken: number }, input: string | 
   return OUT_OF_STEPS;
 }
 
-function finishedBy(turn: AssistantTurn): Halt {
-  return { status: "finished", stopReason: isEmpty(turn) ? "empty" : turn.stopReason };
-}
-
 function hasCalls(turn: Turn | undefined): boolean {
   return turn?.role === "assistant" && callsOf(turn).length > 0;
-}
-
-function isEmpty({ parts, stopReason }: AssistantTurn): boolean {
-  return stopReason === undefined && parts.every((part) => isBlank(part) || part.type === "reasoning");
 }

@@ -26,10 +26,10 @@ export class NotConnectedError extends Error {
   override readonly name = "NotConnectedError";
 }
 
-/** Version 2 has `status`, version 1 has it as `code`, and the older SSE transport only in its message. */
+/** Version 2 has `status`, the AI SDK `statusCode`, version 1 `code`, and the older SSE transport only its message. */
 function statusOf(error: unknown): unknown {
-  const { status, code, message } = Object(error);
-  return status ?? code ?? Number(/^Error POSTing to endpoint \(HTTP (\d+)\)/.exec(message)?.[1]);
+  const { status, statusCode, code, message } = Object(error);
+  return status ?? statusCode ?? code ?? Number(/^Error POSTing to endpoint \(HTTP (\d+)\)/.exec(message)?.[1]);
 }
 
 /** The specification says 404 for a session that is gone, and many servers say 400. Either way nothing ran. */

@@ -7,8 +7,12 @@ const PAGE_ONLY = { content: [textPart("[This result was shown to the user.]")] 
 /** For a side run. It has no ledger, and so only the page's copy of a result that `toModel` kept from the model. */
 export function withoutPageOnlyResults(tools: readonly Tool[]): Plugin {
   const names = new Set(tools.flatMap((tool) => ("toModel" in tool && tool.toModel ? tool.name : [])));
+  return { name: "page-only", beforeModel: ({ turns }) => ({ turns: withoutResultsOf(names, turns) }) };
+}
+
+/** Puts a note in place of each result of these tools. */
+export function withoutResultsOf(names: ReadonlySet<string>, turns: readonly Turn[]): Turn[] {
   const withheld = (part: AssistantPart) =>
     part.type === "call" && part.result && names.has(part.name) ? { ...part, result: PAGE_ONLY } : part;
-  const sent = (turn: Turn) => (turn.role === "user" ? turn : { ...turn, parts: turn.parts.map(withheld) });
-  return { name: "page-only", beforeModel: ({ turns }) => ({ turns: turns.map(sent) }) };
+  return turns.map((turn) => (turn.role === "user" ? turn : { ...turn, parts: turn.parts.map(withheld) }));
 }

@@ -2,7 +2,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
 import { TurnbridgeError } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
+import { type JsonObject, ownMember } from "../json.ts";
 import type { Checked } from "../schema.ts";
 import type { AnyState } from "./state.ts";
 import {
@@ -40,7 +40,7 @@ export type ForeignTool = (Omit<LeafTool, "input"> | Omit<SubagentTool, "input">
 
 /** A setting overrides what the tool itself says. */
 export function adoptTool({ validate, ...foreign }: ForeignTool, settings: SettingsByTool = {}): Tool {
-  const own = Object.hasOwn(settings, foreign.name) ? Object.entries(settings[foreign.name] ?? {}) : [];
+  const own = Object.entries(ownMember(settings, foreign.name) ?? {});
   const given = Object.fromEntries(own.filter(([, value]) => value !== undefined));
   return { ...foreign, ...given, input: validate && schemaOf(validate) };
 }

@@ -1,5 +1,5 @@
 /** A turn's calls, for a loop that has no hooks to put around them. */
-import { type AssistantTurn, type Call, callsOf } from "../history/transcript.ts";
+import { type AssistantTurn, type Call, callsOf, isBlank } from "../history/transcript.ts";
 import type { Halt } from "../ledger/entries.ts";
 import { ABORTED, WAITING } from "./loop.ts";
 import type { Run } from "./run.ts";
@@ -28,6 +28,16 @@ export function haltAfterCalls(
   takeBackPredictions(run, turn, tools);
   if (run.signal.aborted) return haltAfterAbort(run, turn);
   return run.mustWait(turn) ? WAITING : undefined;
+}
+
+/** How a run ends at a turn without calls. */
+export function finishedBy(turn: AssistantTurn): Halt & { status: "finished" } {
+  return { status: "finished", stopReason: isEmpty(turn) ? "empty" : turn.stopReason };
+}
+
+/** Whether the model has ended its turn without a word. */
+export function isEmpty({ parts, stopReason }: AssistantTurn): boolean {
+  return stopReason === undefined && parts.every((part) => isBlank(part) || part.type === "reasoning");
 }
 
 /** A frontend call with malformed arguments is the server's to refuse. */

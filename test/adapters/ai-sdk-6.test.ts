@@ -3,6 +3,7 @@ import { loopContract } from "turnbridge/testing";
 import { describe, expect, test } from "vitest";
 import { call } from "../support/world.ts";
 import { describeAgents, payTool, worldOf } from "./ai-sdk-cases.ts";
+import { describeGuards } from "./ai-sdk-guards.ts";
 import { contractLoop } from "./ai-sdk-support.ts";
 
 describe("the loop contract", () => {
@@ -10,6 +11,7 @@ describe("the loop contract", () => {
 });
 
 describeAgents(ai);
+describeGuards(ai);
 
 test("a tool gets experimental_context, as prepareStep leaves it", async () => {
   const pay = payTool();

@@ -8,7 +8,7 @@ import { blocksOf } from "../models/support.ts";
 import { answer, call, createWorld, pairsOf, resolved, user } from "../support/world.ts";
 import { bedrockAt } from "./ai-sdk-support.ts";
 
-const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 /** `settings` is for the `ToolLoopAgent`, or a function from the world to that. `options` is for `aiSdkAgent`. */
 export function worldOf({ ToolLoopAgent }, settings, { options, ...rest } = {}) {

@@ -8,7 +8,7 @@ import type { AnyState } from "../../run/state.ts";
 import { conform } from "../../shapes.ts";
 import { traceAgent } from "../../telemetry.ts";
 import { subagentOf } from "./agent-tool.ts";
-import { runLoneCall } from "./lone-call.ts";
+import { runLoneCall } from "./call.ts";
 import { type AiSdkAgentOptions, optionsShape } from "./options.ts";
 import { Serving } from "./serve.ts";
 import { type Setup, settingsOf, setUp } from "./setup.ts";
@@ -25,7 +25,7 @@ export function aiSdkAgent<Values = unknown, State = AnyState, Output = unknown>
 ): RunnableLoop<Values, State, Output> {
   conform("The options of aiSdkAgent()", optionsShape, options);
   const fixed = typeof agent === "function" ? undefined : agent;
-  const knownTools = Object.values((typeof agent === "function" ? undefined : settingsOf(agent).tools) ?? {});
+  const knownTools = typeof agent === "function" ? [] : Object.values(settingsOf(agent).tools ?? {});
   const { name = fixed?.id, description } = options;
   if (!name) throw new TurnbridgeError("misconfigured", "aiSdkAgent() needs a name, or an agent that has an id.");
 

@@ -1,28 +1,29 @@
 /** The AI SDK's loop runs stand-ins for the agent's tools. Each takes its call through the `Run`. */
+import pLimit from "p-limit";
 import { parseArguments } from "../../history/replayed.ts";
-import { type AssistantTurn, callsOf, textOf } from "../../history/transcript.ts";
-import type { JsonObject } from "../../json.ts";
+import { type AssistantTurn, type Call, callsOf, textOf } from "../../history/transcript.ts";
 import type { Halt } from "../../ledger/entries.ts";
-import type { PendingCall } from "../../run/pending-call.ts";
-import { PAUSED } from "../../run/questions.ts";
 import { NOT_BEGUN } from "../../run/results.ts";
 import { Interim } from "../../run/returned.ts";
 import { allOf, haltAfterCalls, openBackendCalls } from "../../run/settle.ts";
+import { checkInput, type Tool } from "../../run/tool.ts";
+import { hasApprovalRule } from "./approval.ts";
+import { authorizeCall, intentOf, noteRepair, runLoneCall } from "./call.ts";
 import { schemaOf } from "./library.ts";
-import { REPAIRED, runLoneCall } from "./lone-call.ts";
 import type { Setup } from "./setup.ts";
-import type { ExecutionOptions, Repair, SdkTool } from "./spec.ts";
+import type { Output, Repair, SdkTool } from "./spec.ts";
+import { isToolSearch } from "./tool-search.ts";
 import { type Around, endsTheRun, toolFor } from "./tools.ts";
 
 /** Takes an authorized call to its end, and gives the AI SDK its output. */
-type Finish = (options: ExecutionOptions) => Promise<unknown>;
+type Finish = (around: Around) => Promise<unknown>;
 
 export class Calls {
   readonly #setup: Setup;
   /** The calls that the AI SDK's loop has asked about, and may go on to execute. */
   readonly #authorized = new Map<string, Finish>();
   /** The AI SDK would take a store's failure for the tool's, so each call's work is also awaited here. */
-  readonly #work = new Map<string, Promise<void>>();
+  readonly #work = new Map<string, Promise<unknown>>();
 
   constructor(setup: Setup) {
     this.#setup = setup;
@@ -35,41 +36,43 @@ export class Calls {
       onInputStart: (options) => tool.onInputStart?.(this.#withMessages(options)),
       onInputAvailable: (options) => tool.onInputAvailable?.(this.#withMessages(options)),
     };
-    if (!tool.execute) return shown;
+    // The AI SDK's loop ends at a tool without `execute`, and must go on if a rule refuses the call.
+    const mayBeRefused = endsTheRun(tool) && hasApprovalRule(this.#setup, name, tool);
+    if (!tool.execute && !mayBeRefused) return shown;
     return {
       ...shown,
       inputSchema: schemaOf(this.#setup.library, tool.inputSchema),
-      toModelOutput: undefined,
-      needsApproval: (_, { toolCallId }) => this.#authorize(name, toolCallId),
-      execute: (_, options) => this.#authorized.get(options.toolCallId)?.(options),
+      needsApproval: (_, { toolCallId }) => this.#authorize(toolCallId),
+      execute: (_, options) => this.#finish(options.toolCallId, (execute) => execute(this.#withMessages(options))),
+      toModelOutput: this.#modelOutputFor(tool),
     };
   }
 
   /** A repair is kept with its call. It cannot reach a frontend call, whose arguments the page has already. */
   recording(repair: Repair): Repair {
+    const { run, tools } = this.#setup;
     return async (failure) => {
       const { toolCallId } = failure.toolCall;
-      const { call } = this.#setup.run.call(toolCallId);
+      const { call } = run.call(toolCallId);
       const repaired = call.runBy || call.result ? null : await repair(this.#withMessages(failure));
-      const input = repaired && parseArguments(repaired.input);
-      if (!input || !this.#setup.tools.get(repaired.toolName)?.execute) return null;
-      this.#setup.run.note(toolCallId, REPAIRED, { name: repaired.toolName, input });
+      if (!repaired) return null;
+      const name = repaired.toolName;
+      const input = parseArguments(repaired.input);
+      const isActive = this.#setup.stepTools?.has(name);
+      if (!input || !isActive || !tools.get(name)?.execute) return null;
+      noteRepair(run, toolCallId, { name, input });
       return { ...repaired, toolCallId };
     };
   }
 
   /** Runs what the AI SDK's loop has left of a turn's calls. Resolves to how the run ends, if it does. */
   async settle(turn: AssistantTurn): Promise<Halt | undefined> {
-    const { run, tools } = this.#setup;
-    const left = openBackendCalls(turn).filter(({ id }) => !this.#work.has(id));
-    for (const { id } of left) this.#work.set(id, runLoneCall(this.#setup, id));
-    await allOf(callsOf(turn).flatMap(({ id }) => this.#work.get(id) ?? []));
-    const halt = haltAfterCalls(run, turn, new Map(Object.entries(this.#setup.options.tools ?? {})));
-    const last = callsOf(turn).find(
-      ({ name, runBy, result }) => !runBy && !result?.isError && endsTheRun(tools.get(name)),
-    );
-    // A message that came after this turn still needs its answer.
-    return halt ?? (last && run.turns.at(-1) === turn ? { status: "finished", output: last.input } : undefined);
+    const { run, call, options } = this.#setup;
+    const inTurn = pLimit(call.toolCallConcurrency ?? Number.POSITIVE_INFINITY);
+    const left = callsOf(turn).filter(({ id, result }) => !result && !this.#work.has(id));
+    for (const { id } of left) this.#work.set(id, inTurn(runLoneCall, this.#setup, id));
+    await allOf(callsOf(turn).map(async ({ id }) => void (await this.#work.get(id))));
+    return haltAfterCalls(run, turn, new Map(Object.entries(options.tools ?? {}))) ?? this.#finalAnswerIn(turn);
   }
 
   /** After the AI SDK's loop has failed, a retry must not run the calls that it never let through. */
@@ -80,46 +83,65 @@ export class Calls {
     await allOf(unbegun.map(({ id }) => run.recordResult(id, NOT_BEGUN)));
   }
 
+  async #finalAnswerIn(turn: AssistantTurn): Promise<Halt | undefined> {
+    const { run, tools } = this.#setup;
+    const isFinal = ({ name, runBy, result }: Call) => !runBy && !result?.isError && endsTheRun(tools.get(name));
+    const final = callsOf(turn).find(isFinal);
+    // A message that came after this turn still needs its answer.
+    if (!final || run.turns.at(-1) !== turn) return undefined;
+    const { name, input } = intentOf(run, final.id);
+    const checked = await checkInput((await toolFor(this.#setup, name, final.id)) as Tool, input);
+    return { status: "finished", output: checked.problem === undefined ? checked.value : input };
+  }
+
   /** Version 6 passes on the messages that its loop was opened with, and not those of the step. */
   #withMessages<Options extends object>(options: Options): Options {
     return { ...options, messages: this.#setup.stepMessages };
   }
 
-  /** Resolves to whether the call now waits for the chat. */
-  async #authorize(name: string, callId: string): Promise<boolean> {
-    const { run, options } = this.#setup;
-    const pending = run.call(callId);
-    const execution: { options?: ExecutionOptions; output?: unknown; error?: unknown } = {};
-    const around: Around = async (execute) => {
-      execution.output = await execute(execution.options);
+  /** Resolves to whether the call now waits for the chat or the page. */
+  async #authorize(callId: string): Promise<boolean> {
+    const { call } = this.#setup.run.call(callId);
+    const execution: { around?: Around; output?: unknown } = {};
+    const { isHeld, finish } = await authorizeCall(this.#setup, callId, async (...given) => {
+      execution.output = await execution.around?.(...given);
       return execution.output;
-    };
-    const tool = await toolFor(this.#setup, name, callId, around);
-    const { input = pending.input } = (run.noted(callId, REPAIRED) ?? {}) as { input?: JsonObject };
-    const verdict = pending.isReady ? await pending.authorize({ tool, requested: tool, input }) : PAUSED;
-
-    const work = async (): Promise<void> => {
-      if (verdict === PAUSED) return;
-      const attempt = "result" in verdict ? verdict : await pending.attempt(tool, verdict.input, options);
-      if (attempt === PAUSED) return;
-      execution.error = attempt.error;
-      await pending.finish(attempt);
-    };
-    this.#authorized.set(callId, async (given) => {
-      execution.options = this.#withMessages(given);
-      this.#work.set(callId, work());
-      await this.#work.get(callId);
-      return outputOf(pending, execution);
     });
-    return verdict === PAUSED && !pending.call.result;
+    const finishWith: Finish = async (around) => {
+      execution.around = around;
+      const finishing = finish();
+      this.#work.set(callId, finishing);
+      const attempt = await finishing;
+      return outputOf(call, execution.output, attempt?.error);
+    };
+    this.#authorized.set(callId, finishWith);
+    if (isHeld) this.#work.set(callId, Promise.resolve());
+    return isHeld && !call.result;
+  }
+
+  async #finish(callId: string, around: Around): Promise<unknown> {
+    return this.#authorized.get(callId)?.(around);
+  }
+
+  /** What a step's `response.messages` hold of a call. An output that needs `toModelOutput` may not even be data. */
+  #modelOutputFor(tool: SdkTool): SdkTool["toModelOutput"] {
+    if (isToolSearch(tool)) return ({ toolCallId, output }) => this.#recordSearch(toolCallId, output);
+    if (!tool.toModelOutput) return undefined;
+    return ({ toolCallId }) => {
+      const { result } = this.#setup.run.call(toolCallId).call;
+      return { type: "text", value: textOf(result?.forModel ?? result?.content ?? []) };
+    };
+  }
+
+  /** The AI SDK runs a search in place of the stand-in's `execute`, and this is the first that is heard of its output. */
+  async #recordSearch(callId: string, output: unknown): Promise<Output> {
+    await this.#finish(callId, async () => output);
+    return { type: "json", value: output };
   }
 }
 
 /** What the agent's callbacks and stop conditions are told of a call. The model reads its recorded result. */
-function outputOf(
-  { call: { result } }: PendingCall,
-  { output, error }: { output?: unknown; error?: unknown },
-): unknown {
+function outputOf({ result }: Call, output: unknown, error: unknown): unknown {
   if (!result) throw new Error("The call has no result yet.");
   if (result.isError) throw error ?? new Error(textOf(result.content));
   return output === undefined || output instanceof Interim ? textOf(result.content) : output;

@@ -45,7 +45,8 @@ export async function modelTurn(
   };
   const turn = await modelStep(frame, { prompt: undefined });
   if ("status" in turn) throw run.signal.reason;
-  await refuseWithheldTools(setup, turn, call);
+  setup.stepTools = new Set(call.toolChoice?.type === "none" ? [] : call.tools?.map(({ name }) => name));
+  await refuseWithheldTools(setup, turn);
   return { turn, answer: answerOf(turn, heard) };
 }
 
@@ -72,9 +73,8 @@ function asPrepared({ changeTurns }: Step, { toolChoice }: ModelCall): Plugin {
 }
 
 /** Their results are written with the turn, since the next process would not know what this step had on offer. */
-function refuseWithheldTools({ run, tools }: Setup, turn: AssistantTurn, call: ModelCall): Promise<void> {
-  const offered = new Set(call.toolChoice?.type === "none" ? [] : call.tools?.map(({ name }) => name));
-  const withheld = openBackendCalls(turn).filter(({ name }) => tools.has(name) && !offered.has(name));
+function refuseWithheldTools({ run, tools, stepTools }: Setup, turn: AssistantTurn): Promise<void> {
+  const withheld = openBackendCalls(turn).filter(({ name }) => tools.has(name) && !stepTools?.has(name));
   return allOf(withheld.map(({ id }) => run.call(id).run(undefined)));
 }
 

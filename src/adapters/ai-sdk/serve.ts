@@ -4,13 +4,14 @@ import { type AssistantTurn, callsOf, isFromPerson, textOf } from "../../history
 import type { Halt } from "../../ledger/entries.ts";
 import type { ToolSpec } from "../../models/model.ts";
 import { ABORTED } from "../../run/loop.ts";
+import { finishedBy } from "../../run/settle.ts";
 import { Calls } from "./calls.ts";
 import { messagesOf } from "./messages.ts";
 import { modelTurn } from "./model-turn.ts";
 import { generate, type Setup, settingsOf } from "./setup.ts";
 import type { AgentSettings, Message, ModelCall, SdkTool, StepSettings, StepStart } from "./spec.ts";
 import { type Step, Steps } from "./steps.ts";
-import { endsTheRun } from "./tools.ts";
+import { endsTheRun, sdkToolOf } from "./tools.ts";
 
 const STOPPED: Halt = { status: "finished", stopReason: "stop_condition" };
 
@@ -41,11 +42,11 @@ export class Serving {
     const { run } = this.#setup;
     try {
       for (const turn of run.pending) {
-        const halt = await this.#settle(turn);
+        const halt = await this.#resume(turn);
         if (halt) return halt;
       }
       await generate(this.#setup, this.#call());
-      return (await this.#settle(this.#latestTurn as AssistantTurn)) ?? STOPPED;
+      return (await this.#settleLatest()) ?? STOPPED;
     } catch (error) {
       if (this.#latestTurn) await this.#calls.abandon(this.#latestTurn);
       if (run.signal.aborted) return ABORTED;
@@ -53,13 +54,23 @@ export class Serving {
     }
   }
 
-  /** Resolves to how the run ends after this turn, or to undefined if it may go on. */
-  async #settle(turn: AssistantTurn): Promise<Halt | undefined> {
+  /** Resolves to how the run ends after a turn of an earlier request, or to undefined if it may go on. */
+  async #resume(turn: AssistantTurn): Promise<Halt | undefined> {
     if (callsOf(turn).length > 0) return this.#calls.settle(turn);
-    const { stopReason, parts } = turn;
-    const format = stopReason ? undefined : this.#outputFormat;
-    const output = await format?.parseCompleteOutput({ text: textOf(parts) }, { finishReason: "stop" });
-    return { status: "finished", stopReason, output };
+    // An answer that does not fit `output` has failed its run already, and a retry asks for another.
+    return this.#finishedBy(turn).catch(() => undefined);
+  }
+
+  /** The same, after the turn that the AI SDK's loop has just had. */
+  #settleLatest(): Promise<Halt | undefined> {
+    const turn = this.#latestTurn as AssistantTurn;
+    return callsOf(turn).length > 0 ? this.#calls.settle(turn) : this.#finishedBy(turn);
+  }
+
+  async #finishedBy(turn: AssistantTurn): Promise<Halt> {
+    const format = turn.stopReason ? undefined : this.#outputFormat;
+    const output = await format?.parseCompleteOutput({ text: textOf(turn.parts) }, { finishReason: "stop" });
+    return { ...finishedBy(turn), output };
   }
 
   get #outputFormat(): AgentSettings["output"] {
@@ -71,7 +82,7 @@ export class Serving {
   #call(): AgentSettings {
     const { call } = this.#setup;
     const repair = call.repairToolCall ?? call.experimental_repairToolCall;
-    const mustHalt = async () => (await this.#settle(this.#latestTurn as AssistantTurn)) !== undefined;
+    const mustHalt = async () => (await this.#settleLatest()) !== undefined;
     const standIns = {
       messages: this.#openingMessages(),
       tools: this.#tools(),
@@ -100,17 +111,18 @@ export class Serving {
   }
 
   #tools(): Record<string, SdkTool> {
-    const { tools, library } = this.#setup;
-    const own = [...tools].map(([name, tool]) => [name, this.#calls.standIn(name, tool)]);
-    const ofPage = [...this.#frontend.values()].filter(({ name }) => !tools.has(name));
-    const added = ofPage.map(({ name, description, parameters = {} }) => {
-      return [name, { description, inputSchema: library.jsonSchema(parameters) }];
-    });
-    return Object.fromEntries([...own, ...added]);
+    const tools = new Map(this.#setup.tools);
+    for (const spec of this.#onlyOnPage) tools.set(spec.name, sdkToolOf(this.#setup, spec));
+    return Object.fromEntries([...tools].map(([name, tool]) => [name, this.#calls.standIn(name, tool)]));
+  }
+
+  /** The page's tools that the agent does not declare. */
+  get #onlyOnPage(): ToolSpec[] {
+    return [...this.#frontend.values()].filter(({ name }) => !this.#setup.tools.has(name));
   }
 
   async #prepareStep(start: StepStart): Promise<StepSettings> {
-    const { run, call, tools } = this.#setup;
+    const { run, call } = this.#setup;
     const step = await this.#steps.begin(start);
     const model = this.#standInModel(step);
     if (run.forcedTool !== undefined) {
@@ -118,7 +130,7 @@ export class Serving {
     }
     // The agent cannot list tools that only the page knows.
     const active = step.settings.activeTools ?? call.activeTools;
-    const ofPage = [...this.#frontend.keys()].filter((name) => !tools.has(name));
+    const ofPage = this.#onlyOnPage.map(({ name }) => name);
     return { ...step.settings, model, activeTools: active && [...active, ...ofPage] };
   }
 

@@ -1,6 +1,6 @@
 /** An agent as it stands for one request. */
 import { TurnbridgeError } from "../../errors.ts";
-import { isObject } from "../../json.ts";
+import { isObject, ownMember } from "../../json.ts";
 import { refuseStraySettings } from "../../run/adopt.ts";
 import type { Run } from "../../run/run.ts";
 import { type Library, loadLibrary, required } from "./library.ts";
@@ -24,6 +24,8 @@ export interface Setup {
   contexts: Contexts;
   /** What the latest step began with. */
   stepMessages?: Message[];
+  /** The names of the tools that the model could call in the latest step. */
+  stepTools?: ReadonlySet<string>;
 }
 
 export async function setUp(run: Run, agent: ToolLoopAgent, options: AiSdkAgentOptions): Promise<Setup> {
@@ -36,6 +38,7 @@ export async function setUp(run: Run, agent: ToolLoopAgent, options: AiSdkAgentO
   // prepareCall may withhold a tool from some callers.
   const known = new Set(Object.keys({ ...settings.tools, ...call.tools }));
   refuseStraySettings(run.agent, options.tools ?? {}, known);
+  refuseApproversWithoutExecute(call, options);
   const tools = new Map(run.forcedTool === undefined ? Object.entries(call.tools ?? {}) : []);
   const { experimental_context, toolsContext = {}, runtimeContext = {} } = call;
   return {
@@ -49,7 +52,15 @@ export async function setUp(run: Run, agent: ToolLoopAgent, options: AiSdkAgentO
   };
 }
 
-/** Version 7 documents `settings`. Version 6 has the same member, and declares it private. */
+/** An approver answers when neither the page nor the run is there any more. */
+function refuseApproversWithoutExecute({ tools = {} }: AgentSettings, { tools: settings }: AiSdkAgentOptions): void {
+  for (const [name, { execute }] of Object.entries(tools)) {
+    if (execute || ownMember(settings, name)?.approver === undefined) continue;
+    throw new TurnbridgeError("misconfigured", `The tool ${name} has an approver, so it needs an execute function.`);
+  }
+}
+
+/** Later releases of version 7 make `settings` public. The others declare it private, and offer no other way to read it. */
 export function settingsOf(agent: ToolLoopAgent): AgentSettings {
   const settings: unknown = Object(agent).settings;
   if (isObject(settings) && agent.version === "agent-v1") return settings as unknown as AgentSettings;

@@ -3,7 +3,7 @@ import type { JsonObject, JsonSchema } from "../../json.ts";
 import type { CallSettings } from "../../models/ai-sdk/options.ts";
 import type { LanguageModel, ProviderOptions, SystemMessage } from "../../models/ai-sdk/spec.ts";
 
-type Awaitable<T> = T | PromiseLike<T>;
+export type Awaitable<T> = T | PromiseLike<T>;
 
 /** A `ToolLoopAgent` of `ai` 6 or 7. */
 export interface ToolLoopAgent {
@@ -56,6 +56,7 @@ export interface AgentSettings extends StepSettings {
     | undefined;
   experimental_refineToolInput?: Record<string, (input: unknown) => unknown>;
   experimental_toolCallers?: unknown;
+  toolCallConcurrency?: number | undefined;
   onStart?: unknown;
   experimental_onStart?: unknown;
   onToolExecutionStart?: (event: object) => unknown;
@@ -78,6 +79,8 @@ export interface SdkTool {
   description?: unknown;
   inputSchema?: object;
   contextSchema?: object;
+  /** Version 7's word for whether a call with an unknown outcome may run again. */
+  replay?: "never" | "safe";
   needsApproval?: boolean | ((input: unknown, options: ExecutionOptions) => Awaitable<boolean>) | undefined;
   execute?: ((input: unknown, options: ExecutionOptions) => unknown) | undefined;
   onInputStart?: ((options: object) => unknown) | undefined;

@@ -1,22 +1,28 @@
 /** An AI SDK tool as one that `PendingCall` can guard. */
-import { asStored } from "../../json.ts";
+import { asStored, ownMember } from "../../json.ts";
+import { explained } from "../../mcp/failures.ts";
+import type { ToolSpec } from "../../models/model.ts";
 import { adoptTool } from "../../run/adopt.ts";
 import type { ToolContext } from "../../run/context.ts";
 import { UnknownOutcomeError } from "../../run/results.ts";
 import { ToolContent } from "../../run/returned.ts";
 import type { Run } from "../../run/run.ts";
-import type { Tool } from "../../run/tool.ts";
+import type { LeafTool, Tool } from "../../run/tool.ts";
 import type { Checked } from "../../schema.ts";
 import { subagentOf } from "./agent-tool.ts";
-import { approvalOf } from "./approval.ts";
+import { type Approval, approvalOf } from "./approval.ts";
 import { resultOf } from "./content.ts";
 import { required, schemaOf, validate } from "./library.ts";
 import { messagesOf } from "./messages.ts";
 import type { Setup } from "./setup.ts";
 import type { ExecutionOptions, Message, SdkTool } from "./spec.ts";
 import { TOOL_CONTEXT } from "./tool-context.ts";
+import { isToolSearch } from "./tool-search.ts";
 
 const ENDED_THE_RUN = "This tool has no result. Calling it ended the run.";
+
+/** The name of what `@ai-sdk/mcp` throws, also when its server may have done the work. */
+const MCP_FAILURE = "MCPClientError";
 
 /** Stands around a tool's own code. `execute` takes options to add to the tool's. */
 export type Around = (
@@ -36,42 +42,75 @@ export async function toolFor(
   toolCallId: string,
   around: Around = (execute) => execute(),
 ): Promise<Tool | undefined> {
-  const {
-    library,
-    call,
-    options: { tools: settings },
-  } = setup;
   const tool = setup.tools.get(name);
-  if (!tool || !(tool.execute || endsTheRun(tool))) return undefined;
-  const options = await optionsFor(setup, name, tool, toolCallId);
-  const { needsApproval, refuseIfDenied } = approvalOf(setup, name, tool, options);
-  const common = {
-    name,
-    description: typeof tool.description === "string" ? tool.description : "",
-    parameters: await schemaOf(library, tool.inputSchema).jsonSchema,
-    validate: (input: unknown) => checkInput(setup, name, tool, input),
-  };
+  const isOursToRun = tool?.execute !== undefined || endsTheRun(tool);
+  if (!tool || !isOursToRun) return undefined;
+  const { guards, options, refuseIfDenied } = await guardsOf(setup, name, tool, toolCallId);
+  const settings = setup.options.tools;
 
   const subagent = subagentOf(tool);
   if (subagent) {
     const delegate: typeof subagent.delegate = (input, pending) =>
       refuseIfDenied(input).then(() => subagent.delegate(input, pending));
-    return adoptTool({ needsApproval, ...subagent, ...common, delegate }, settings);
+    const needsApproval = subagent.needsApproval ?? guards.needsApproval;
+    return adoptTool({ ...subagent, ...guards, needsApproval, delegate }, settings);
   }
-  if (!tool.execute) return adoptTool({ ...common, readOnly: true, run: () => ENDED_THE_RUN }, settings);
+  if (!tool.execute) {
+    const run = (input: unknown) => refuseIfDenied(input).then(() => ENDED_THE_RUN);
+    return adoptTool({ ...guards, readOnly: true, run }, settings);
+  }
 
   const run = async (input: unknown, ctx: ToolContext): Promise<unknown> => {
     await refuseIfDenied(input);
     return around((more) => execute(tool, input, { ...options, ...more }, ctx), { toolName: name, input, options });
   };
+  const traits = {
+    timeoutMs: timeoutOf(setup, name),
+    idempotent: tool.replay === "safe",
+    readOnly: isToolSearch(tool),
+  };
+  return adoptTool({ ...guards, ...traits, run, toModel: toModelOf(tool, toolCallId) }, settings);
+}
+
+/** For a call that the page is to run, so the tool is only there to be asked about it. */
+export async function pageToolFor(
+  setup: Setup,
+  name: string,
+  toolCallId: string,
+): Promise<{ tool: Tool } & Pick<Approval, "refuseIfDenied">> {
+  const spec = setup.run.frontendTools.find((offered) => offered.name === name);
+  const declared = setup.tools.get(name) ?? sdkToolOf(setup, spec);
+  const { guards, refuseIfDenied } = await guardsOf(setup, name, declared, toolCallId);
+  return { tool: adoptTool({ ...guards, run: () => undefined }, setup.options.tools), refuseIfDenied };
+}
+
+/** A page's tool as the AI SDK would have it declared. */
+export function sdkToolOf({ library }: Setup, spec: ToolSpec | undefined): SdkTool {
+  return { description: spec?.description, inputSchema: library.jsonSchema(spec?.parameters ?? {}) };
+}
+
+/** What decides whether a call may run, and the options that the tool's functions are given for it. */
+async function guardsOf(setup: Setup, name: string, tool: SdkTool, toolCallId: string) {
+  const options = await optionsFor(setup, name, tool, toolCallId);
+  const { needsApproval, refuseIfDenied } = approvalOf(setup, name, tool, options);
+  const guards = {
+    name,
+    description: typeof tool.description === "string" ? tool.description : "",
+    parameters: await schemaOf(setup.library, tool.inputSchema).jsonSchema,
+    validate: (input: unknown) => checkInput(setup, name, tool, input),
+    needsApproval,
+  };
+  return { guards, options, refuseIfDenied };
+}
+
+function timeoutOf({ call: { timeout } }: Setup, name: string): number | undefined {
+  return typeof timeout === "object" ? (timeout.tools?.[`${name}Ms`] ?? timeout.toolMs) : undefined;
+}
+
+function toModelOf(tool: SdkTool, toolCallId: string): LeafTool["toModel"] {
   const toModelOutput = tool.toModelOutput?.bind(tool);
-  const toModel =
-    toModelOutput &&
-    (async (output: unknown, input: unknown) =>
-      new ToolContent(resultOf(await toModelOutput({ toolCallId, input, output }))));
-  const limits = typeof call.timeout === "object" ? call.timeout : {};
-  const timeoutMs = limits.tools?.[`${name}Ms`] ?? limits.toolMs;
-  return adoptTool({ ...common, needsApproval, timeoutMs, run, toModel }, settings);
+  if (!toModelOutput) return undefined;
+  return async (output, input) => new ToolContent(resultOf(await toModelOutput({ toolCallId, input, output })));
 }
 
 /** `options.abortSignal` is the AI SDK's, which also aborts at the agent's `timeout`. */
@@ -86,14 +125,14 @@ async function execute(tool: SdkTool, input: unknown, options: ExecutionOptions,
     return output;
   } catch (cause) {
     const hasTimedOut = abortSignal.aborted && !ctx.signal.aborted;
-    throw hasTimedOut ? new UnknownOutcomeError("the call timed out", { cause }) : cause;
+    if (hasTimedOut) throw new UnknownOutcomeError("the call timed out", { cause });
+    throw Object(cause).name === MCP_FAILURE ? explained(cause, { hasBegun: false }) : cause;
   }
 }
 
 async function checkInput({ library, call }: Setup, name: string, tool: SdkTool, input: unknown): Promise<Checked> {
   const checked = await validate(library, tool.inputSchema, input);
-  const { experimental_refineToolInput: refiners = {} } = call;
-  const refine = Object.hasOwn(refiners, name) ? refiners[name] : undefined;
+  const refine = ownMember(call.experimental_refineToolInput, name);
   return refine && checked.problem === undefined ? { value: await refine(checked.value) } : checked;
 }
 

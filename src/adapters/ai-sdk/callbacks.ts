@@ -1,20 +1,11 @@
-/** A call outside the AI SDK's loop: one that a person has answered, that a crash left open, or that cannot run. */
-import type { Setup } from "./setup.ts";
-import { settingsOf } from "./setup.ts";
-import { type Around, toolFor } from "./tools.ts";
+import { type Setup, settingsOf } from "./setup.ts";
+import type { Around } from "./tools.ts";
 
-/** The note that holds the name and input that `repairToolCall` gave a call. */
-export const REPAIRED = "ai-sdk.repaired";
-
-export async function runLoneCall(setup: Setup, callId: string): Promise<void> {
-  const pending = setup.run.call(callId);
-  if (!pending.isReady) return;
-  const { name } = (setup.run.noted(callId, REPAIRED) ?? pending.call) as { name: string };
-  await pending.run(await toolFor(setup, name, callId, withCallbacks(setup)), setup.options);
-}
-
-/** Version 7 tells the agent of each tool that it runs. Like the AI SDK, this lets no callback fail the call. */
-function withCallbacks({ agent, run }: Setup): Around {
+/**
+ * Version 7 tells the agent of each tool that its loop runs, and this does the same for a call outside that loop. Like
+ * the AI SDK, it lets no callback fail the call.
+ */
+export function withCallbacks({ agent, run }: Setup): Around {
   const { onToolExecutionStart, onToolExecutionEnd } = settingsOf(agent);
   return async (execute, { toolName, input, options }) => {
     const named = { toolCallId: options.toolCallId, toolName, input };
