@@ -12,15 +12,9 @@ import { z } from "zod";
 import { deferred } from "../../src/abort.ts";
 import { blocksOf } from "../models/support.ts";
 import { call, resolved, user } from "../support/world.ts";
-import { byAgent, strandsWorld, textsOf } from "./support.ts";
+import { byAgent, configured, prepared, strandsWorld, textsOf } from "./support.ts";
 
-const configured = (config) => (kit) => kit.agent("main", config(kit));
 const withTool = (callback) => configured(({ define }) => ({ tools: [define("work", callback)] }));
-const prepared = (prepare) => (kit) => {
-  const agent = kit.agent("main");
-  prepare(agent);
-  return agent;
-};
 const work = [call("work")];
 
 test("a tool reaches scope, values and the shared state", async () => {

@@ -19,6 +19,13 @@ export function strandsWorld(make = ({ agent }) => agent("main"), { options = {}
   });
 }
 
+export const configured = (config) => (kit) => kit.agent("main", config(kit));
+export const prepared = (prepare) => (kit) => {
+  const agent = kit.agent("main");
+  prepare(agent);
+  return agent;
+};
+
 export const APPROVAL = { tools: { transfer: { needsApproval: true } } };
 
 /** Gives each agent, known by its system prompt, replies of its own. */

@@ -46,13 +46,17 @@ export class AgentLoop implements Loop {
   }
 
   serve(run: Run): Promise<Outcome> {
-    return traceAgent({ name: run.agent, description: this.description }, run.caller.threadId, (noteModel) => {
-      noteModel(factsOf(this.#agent.model));
-      return this.#borrow(() => this.#converse(run));
-    }).catch(failed);
+    return traceAgent(
+      { name: run.agent, description: this.description },
+      run.caller.threadId,
+      (noteModel, isObserved) => {
+        noteModel(factsOf(this.#agent.model));
+        return this.#borrow(() => this.#converse(run, { ...this.#handed, isObserved }));
+      },
+    ).catch(failed);
   }
 
-  async #converse(run: Run): Promise<Outcome> {
+  async #converse(run: Run, handed: Handed): Promise<Outcome> {
     const agent = this.#agent;
     if (run.forcedTool === undefined) run.frontendToolsBeside({ has: (name) => !!agent.toolRegistry.get(name) });
     const conversation = new Conversation(run, agent);
@@ -64,13 +68,13 @@ export class AgentLoop implements Loop {
       const callsOnly = turn !== run.pending.at(-1);
       await conversation.fill(turn);
       const restore = () => resumeTurn(run, agent, turn);
-      const outcome = await invocation().perform(this.#handed, { turn, restore, callsOnly });
+      const outcome = await invocation().perform(handed, { turn, restore, callsOnly });
       // A later pending turn may hold an answered call, which finishes even after an abort.
       const goesOn = callsOnly && (outcome === OUT_OF_STEPS || wasAborted(outcome));
       if (!goesOn) return outcome;
     }
     await conversation.fill();
-    return invocation().perform(this.#handed);
+    return invocation().perform(handed);
   }
 
   /** The call still passes the agent's hooks and middleware. */
@@ -94,9 +98,9 @@ export class AgentLoop implements Loop {
   /** A sub-agent is put back as it was, since it may be called again. */
   #borrow<T>(work: () => Promise<T>): Promise<T> {
     const agent = this.#agent;
+    if (agent === this.#company.root) return this.#company.prepare(agent).then(work);
     return exclusively(agent, async () => {
       await this.#company.prepare(agent);
-      if (agent === this.#company.root) return work();
       const before = agent.takeSnapshot({ preset: "session" });
       return work().finally(() => agent.loadSnapshot(before));
     });

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import {
   type ContentBlock,
   type JSONValue,
@@ -7,7 +6,9 @@ import {
   TextBlock,
   ToolUseBlock,
 } from "@strands-agents/sdk";
+import { dequal } from "dequal";
 import { type AssistantTurn, callsOf, type StopReason, textOf } from "../../history/transcript.ts";
+import { asStored } from "../../json.ts";
 import type { ModelDelta } from "../../models/model.ts";
 import type { Draft } from "../../run/draft.ts";
 import { contentOf } from "./content.ts";
@@ -49,7 +50,7 @@ export class Answer {
     const turn = this.#draft.finish("complete");
     const calls = callsOf(turn).map(({ nativeId: toolUseId, name, input, native }) => {
       const reasoningSignature = native?.reasoningSignature as string | undefined;
-      return new ToolUseBlock({ toolUseId, name, input: structuredClone(input) as JSONValue, reasoningSignature });
+      return new ToolUseBlock({ toolUseId, name, input: asStored(input) as JSONValue, reasoningSignature });
     });
     const words = message?.content ?? [new TextBlock(textOf(turn.parts))];
     this.#gathered = textIn(words);
@@ -78,7 +79,7 @@ export class Answer {
     const text = textIn(content);
     const isSameText = text === textOf(turn.parts) || (text === this.#gathered && this.#draft.shown);
     const gistOf = ({ name, input }: { name: string; input: unknown }) => [name, input];
-    return isSameText && isDeepStrictEqual(content.filter(isCall).map(gistOf), callsOf(turn).map(gistOf));
+    return isSameText && dequal(content.filter(isCall).map(gistOf), callsOf(turn).map(gistOf));
   }
 }
 

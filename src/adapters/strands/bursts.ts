@@ -1,73 +1,57 @@
-import { nextTick } from "node:process";
-import { type AgentStreamEvent, ModelContentBlockDeltaEvent, ModelStreamUpdateEvent } from "@strands-agents/sdk";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { ModelStreamEvent } from "@strands-agents/sdk";
 import { deferred } from "../../abort.ts";
 
+/** Reads a model's events to their end, and gives each to `take`. */
+export type ReadEvents = (take: (event: ModelStreamEvent) => void) => Promise<void>;
+
 /**
- * Passes a model's events on, with text deltas that arrived together joined into one. Each event climbs a dozen of
- * Strands' generators, which costs more than reading it did. Nothing waits longer than the tick in which it arrived.
+ * Yields a model's events, with text deltas that arrived together joined into one. Each event climbs a dozen of
+ * Strands' generators, which costs more than reading it did. Nothing waits longer than a turn of the event loop.
  */
-export async function* withBurstsJoined<Result>(
-  events: AsyncGenerator<AgentStreamEvent, Result, undefined>,
-): AsyncGenerator<AgentStreamEvent, Result, undefined> {
-  const arrived: AgentStreamEvent[] = [];
+export async function* withBurstsJoined(read: ReadEvents): AsyncGenerator<ModelStreamEvent> {
+  let arrived: ModelStreamEvent[] = [];
   let news = deferred();
   let isOver = false;
+  let hasSpoken = false;
 
-  async function readAll(): Promise<Result> {
-    try {
-      while (!isOver) {
-        const next = await events.next();
-        if (next.done) return next.value;
-        if (arrived.length === 0) nextTick(news.resolve);
-        arrived.push(next.value);
-      }
-      return (await events.return(undefined as Result)).value as Result;
-    } finally {
-      isOver = true;
-      news.resolve();
-    }
+  function take(event: ModelStreamEvent): void {
+    if (arrived.length === 0) setImmediate(news.resolve);
+    const before = textIn(arrived.at(-1));
+    const text = textIn(event);
+    if (before === undefined || text === undefined) arrived.push(event);
+    else arrived[arrived.length - 1] = textDelta(before + text);
   }
-  const result = readAll();
-  // A failure is thrown below, after the events that came before it.
-  result.catch(() => {});
-
-  try {
-    while (!isOver || arrived.length > 0) {
-      if (arrived.length === 0) await news.promise;
-      news = deferred();
-      for (const event of joined(arrived.splice(0))) yield event;
-    }
-    return await result;
-  } finally {
+  function end(): void {
     isOver = true;
+    news.resolve();
   }
-}
+  const reading = read(take);
+  reading.then(end, end);
 
-function joined(events: readonly AgentStreamEvent[]): AgentStreamEvent[] {
-  const kept: AgentStreamEvent[] = [];
-  let text = "";
-  for (const [index, event] of events.entries()) {
-    const own = textIn(event);
-    const goesOn = own !== undefined && textIn(events[index + 1]) !== undefined;
-    if (goesOn) text += own;
-    else {
-      kept.push(text === "" ? event : withText(event as ModelStreamUpdateEvent, text + own));
-      text = "";
+  while (!isOver || arrived.length > 0) {
+    if (arrived.length === 0) await news.promise;
+    news = deferred();
+    const events = arrived;
+    arrived = [];
+    for (const event of events) {
+      yield event;
+      if (hasSpoken || textIn(event) === undefined) continue;
+      hasSpoken = true;
+      // The first words are written to the page before the events behind them, which may end the run, take their time.
+      await nextTurn();
     }
   }
-  return kept;
+  // A failure is thrown after the events that came before it.
+  await reading;
 }
 
-function textIn(update: AgentStreamEvent | undefined): string | undefined {
-  if (update?.type !== "modelStreamUpdateEvent" || update.event.type !== "modelContentBlockDeltaEvent")
-    return undefined;
-  return update.event.delta.type === "textDelta" ? update.event.delta.text : undefined;
+function textIn(event: ModelStreamEvent | undefined): string | undefined {
+  return event?.type === "modelContentBlockDeltaEvent" && event.delta.type === "textDelta"
+    ? event.delta.text
+    : undefined;
 }
 
-function withText({ agent, invocationState }: ModelStreamUpdateEvent, text: string): ModelStreamUpdateEvent {
-  const event = new ModelContentBlockDeltaEvent({
-    type: "modelContentBlockDeltaEvent",
-    delta: { type: "textDelta", text },
-  });
-  return new ModelStreamUpdateEvent({ agent, event, invocationState });
+function textDelta(text: string): ModelStreamEvent {
+  return { type: "modelContentBlockDeltaEvent", delta: { type: "textDelta", text } };
 }

@@ -36,12 +36,12 @@ export class Conversation {
   /** With `before`, the messages end where that turn's model call found them. */
   async fill(before?: AssistantTurn): Promise<void> {
     const run = this.#run;
-    const model = factsOf(this.#agent.model);
-    if (this.withoutReasoning) model.traits = { ...model.traits, signedReasoning: false };
+    const facts = factsOf(this.#agent.model);
+    const model = this.withoutReasoning ? { ...facts, traits: { ...facts.traits, signedReasoning: false } } : facts;
     const valid = run.validTurns(run.omissions.apply(before && run.turns.indexOf(before)));
     const turns = await run.withFiles(valid, { attachmentPolicy: () => policyOf(model) });
-    const { messages, turnIds } = renderMessages(turns, before ? before.pageContext : run.pageContext, model);
-    this.#known = messages.map(({ trackingId }, index) => ({ trackingId, turnId: turnIds.get(index) }));
+    const messages = renderMessages(turns, before ? before.pageContext : run.pageContext, model);
+    this.#known = messages;
     this.#agent.messages = [...this.#given, ...messages];
     this.isStale = false;
   }

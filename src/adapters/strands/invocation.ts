@@ -20,6 +20,7 @@ import type { Company } from "./company.ts";
 import { contentOf, isBlankText } from "./content.ts";
 import { CONTEXT } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
+import { spareFirstCycleSpan } from "./cycle-span.ts";
 import { ModelCalls } from "./model-calls.ts";
 import { guardModelPhase } from "./model-phase.ts";
 import { CANCELLED, OUT_OF_STEPS, outcomeOf, pausedAt } from "./outcome.ts";
@@ -32,6 +33,8 @@ import { LAST, Wiring } from "./wiring.ts";
 /** What a parent agent or an orchestrator passes on. */
 export interface Handed extends Pick<InvokeOptions, "invocationState" | "cancelSignal" | "structuredOutputSchema"> {
   emit?: Emit<AgentStreamEvent>;
+  /** False if no span of Strands' would be recorded. */
+  isObserved?: boolean;
 }
 
 export interface Resumption {
@@ -78,10 +81,12 @@ export class Invocation {
   }
 
   /** Without a resumption, the conversation's last message is the agent's input. */
-  async perform({ emit, ...options }: Handed, resumption?: Resumption): Promise<Outcome> {
+  async perform({ emit, isObserved = true, ...options }: Handed, resumption?: Resumption): Promise<Outcome> {
     const [run, agent] = [this.#run, this.#agent];
     this.#input = resumption ? undefined : agent.messages.pop();
     this.#guardInvocation(resumption);
+    this.#model.isObserved = isObserved;
+    if (this.#input && !emit && !isObserved) spareFirstCycleSpan(this.#wiring);
     const turns = resumption?.callsOnly ? 1 : this.#company.maxSteps + (resumption ? 1 : 0);
     const events = agent.stream(this.#input ? [this.#input] : [], { ...options, limits: { turns } });
     const take = (event: AgentStreamEvent) => this.#take(event);

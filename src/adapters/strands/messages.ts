@@ -1,10 +1,10 @@
 /** Renders turns as Strands messages. They have the form of Bedrock's, so Bedrock's writer does the repairs. */
+import { randomUUID } from "node:crypto";
 import {
   type ContentBlock,
   type ContentBlockData,
   contentBlockFromData,
   type JSONValue,
-  Message,
   ReasoningBlock,
   TextBlock,
   ToolResultBlock,
@@ -13,6 +13,7 @@ import {
 } from "@strands-agents/sdk";
 import type { AttachmentPolicy } from "../../files/policy.ts";
 import { type Call, callsOf, type ValidTurn } from "../../history/transcript.ts";
+import { asStored } from "../../json.ts";
 import { attachmentPolicy } from "../../models/bedrock/media.ts";
 import { MessageWriter } from "../../models/bedrock/messages.ts";
 import type { Block } from "../../models/bedrock/wire.ts";
@@ -20,12 +21,7 @@ import { admitAttachments } from "../../models/repairs/attachments.ts";
 import { isFrom, writeTurns } from "../../models/repairs/turns.ts";
 import { wellFormed } from "../../models/repairs/unicode.ts";
 import type { ModelFacts } from "./models.ts";
-
-export interface Rendered {
-  messages: Message[];
-  /** The id of the turn that each of the assistant's messages begins with, by the message's index. */
-  turnIds: Map<number, string>;
-}
+import { RecordedMessage } from "./recorded-message.ts";
 
 export function policyOf({ traits }: ModelFacts): AttachmentPolicy {
   return attachmentPolicy(traits, {});
@@ -36,7 +32,7 @@ export function renderMessages(
   turns: readonly ValidTurn[],
   pageContext: string | undefined,
   model: ModelFacts,
-): Rendered {
+): RecordedMessage[] {
   const readContent = admitAttachments(turns, policyOf(model), []);
   const writer = new MessageWriter({
     model,
@@ -59,16 +55,23 @@ export function renderMessages(
   });
 
   const signatureOfNextCall = signatures.values();
-  const messages = writer.messages.map(
-    ({ role, content }) => new Message({ role, content: content.map((block) => blockOf(block, signatureOfNextCall)) }),
-  );
-  return { messages, turnIds };
+  const trackingIdAt = trackingIds();
+  return writer.messages.map(({ role, content }, index) => {
+    const blocks = content.map((block) => blockOf(block, signatureOfNextCall));
+    return new RecordedMessage({ role, content: blocks, trackingId: trackingIdAt(index) }, turnIds.get(index));
+  });
+}
+
+/** UUIDs that differ only in their end. A random one for each of a long history's messages takes milliseconds. */
+function trackingIds(): (index: number) => string {
+  const stem = randomUUID().slice(0, -8);
+  return (index) => stem + index.toString(16).padStart(8, "0");
 }
 
 /** A recorded call under the id that clients know, which is the same in every process. */
 export function toolUseOf(call: Call): ToolUseBlock {
   const { id: toolUseId, name, input } = call;
-  const copy = structuredClone(input) as JSONValue;
+  const copy = asStored(input) as JSONValue;
   return new ToolUseBlock({ toolUseId, name, input: copy, reasoningSignature: signatureOf(call) });
 }
 
@@ -81,8 +84,9 @@ function blockOf(block: Block, signatures: Iterator<string | undefined>): Conten
   const { text, toolUse, toolResult, reasoningContent } = block;
   if (text !== undefined) return new TextBlock(text.toWellFormed());
   if (toolUse) {
+    const { toolUseId, name } = toolUse;
     const input = wellFormed(toolUse.input) as JSONValue;
-    return new ToolUseBlock({ ...toolUse, input, reasoningSignature: signatures.next().value });
+    return new ToolUseBlock({ toolUseId, name, input, reasoningSignature: signatures.next().value });
   }
   if (toolResult) {
     const content = toolResult.content.map((part) => blockOf(part, signatures) as ToolResultContent);

@@ -20,10 +20,10 @@ import { LAST_STEP } from "../../run/last-step.ts";
 import type { Run } from "../../run/run.ts";
 import { traceModel } from "../../telemetry.ts";
 import { Answer, isCall } from "./answer.ts";
-import { withBurstsJoined } from "./bursts.ts";
 import { STRUCTURED_OUTPUT_TOOL } from "./internals.ts";
 import { classified, factsOf, failureOf, type ModelFacts, stopReasonOf, usageOf } from "./models.ts";
 import { messagesOnWire, specsOnWire, wireToolsOf } from "./request.ts";
+import { StandIn } from "./stand-in.ts";
 
 type Stream = AsyncGenerator<AgentStreamEvent, InvokeModelResult, undefined>;
 type Result = InvokeModelResult["result"];
@@ -34,6 +34,8 @@ export class ModelCalls {
   prompt: string | undefined;
   /** The next answer is the last that `maxSteps` allows. */
   isLastStep = false;
+  /** Strands writes every message as JSON for its span of the call, also if nothing records that. */
+  isObserved = true;
   /** Why the latest call failed, if it did. */
   failure: TurnbridgeError | undefined;
 
@@ -115,7 +117,9 @@ export class ModelCalls {
     const messages = messagesOnWire(context.messages, tools, this.#nativeIds, model);
     const forced = context.toolChoice && "tool" in context.toolChoice && tools.find(context.toolChoice.tool.name);
     const toolChoice = forced ? { tool: { name: forced.name } } : context.toolChoice;
-    const request = { ...context, messages, toolSpecs: specsOnWire(context.toolSpecs, tools, messages), toolChoice };
+    const toolSpecs = specsOnWire(context.toolSpecs, tools, messages);
+    const standIn = new StandIn(context.model, messages);
+    const request = { ...context, model: standIn, messages: this.isObserved ? messages : [], toolSpecs, toolChoice };
 
     const { answer, endSpan } = this.#begin(model);
     answer.onDelta = tools.withRealNames(answer.onDelta);
@@ -123,7 +127,7 @@ export class ModelCalls {
     try {
       let result: Result;
       try {
-        result = this.#accept((yield* withBurstsJoined(next(request))).result);
+        result = this.#accept((yield* next(request)).result);
       } catch (error) {
         result = this.#rescue(error);
       }
@@ -134,6 +138,7 @@ export class ModelCalls {
       else finish = this.failure = failureOf(error, model);
       throw this.failure ? classified(error, this.failure) : error;
     } finally {
+      standIn.hangUp();
       this.#countUsage(model, context, answer);
       endSpan(finish);
     }

@@ -6,6 +6,7 @@ import { endAttachmentTrial, markBlockedInput, tryWithoutAttachments } from "../
 import type { Run } from "../../run/run.ts";
 import type { Conversation } from "./conversation.ts";
 import type { ModelCalls } from "./model-calls.ts";
+import { StandIn } from "./stand-in.ts";
 import { FIRST, LAST, type Wiring } from "./wiring.ts";
 
 /** Joins the part of Strands' cycle in which it asks its model. */
@@ -16,7 +17,13 @@ export function guardModelPhase(run: Run, wiring: Wiring, model: ModelCalls, con
     if (conversation.isStale) await conversation.refill(model.prompt);
   });
   wiring.keep(agent.addMiddleware(InvokeModelStage.Input, (context) => model.offerTools(context)));
-  wiring.keep(agent.addMiddleware(InvokeModelStage, (context, next) => model.invoke(context, next)));
+  // It is added anew for each call, so that it is also below any middleware that a hook has added since.
+  let removeInnermost = () => {};
+  wiring.keep(() => removeInnermost());
+  wiring.hook(BeforeModelCallEvent, LAST, () => {
+    removeInnermost();
+    removeInnermost = agent.addMiddleware(InvokeModelStage, (context, next) => model.invoke(context, next));
+  });
   // The ids of the message's calls are about to be replaced, and a cache in some middleware may hold it.
   wiring.keep(
     agent.addMiddleware(InvokeModelStage.Output, ({ result }) => {
@@ -24,6 +31,9 @@ export function guardModelPhase(run: Run, wiring: Wiring, model: ModelCalls, con
       return { result: { ...result, message } };
     }),
   );
+  wiring.hook(AfterModelCallEvent, FIRST, (event) => {
+    if (event.model instanceof StandIn) Object.assign(event, { model: event.model.model });
+  });
   wiring.hook(AfterModelCallEvent, LAST, async (event) => {
     if (event.retry || run.signal.aborted) return;
     conversation.tryCut();

@@ -23,8 +23,16 @@ export interface ModelFacts extends ModelName {
   traits: Traits;
 }
 
-export function factsOf(model: Model): ModelFacts {
+const knownFacts = new WeakMap<Model, ModelFacts>();
+
+export function factsOf(model: Model): Readonly<ModelFacts> {
   const id = model.modelId ?? "unknown";
+  // `updateConfig` can give a model another id.
+  if (knownFacts.get(model)?.id !== id) knownFacts.set(model, describe(model, id));
+  return knownFacts.get(model) as ModelFacts;
+}
+
+function describe(model: Model, id: string): ModelFacts {
   const traits = traitsOf(id, {});
   if (model instanceof BedrockModel) return { provider: "bedrock", id, traits };
   const provider = model.constructor.name.replace(/(?<=.)Model$/, "").toLowerCase();

@@ -64,8 +64,15 @@ export function messagesOnWire(
   for (const message of messages) {
     const content = message.content.filter(isAccepted).map(onWire);
     const last = joined.at(-1);
-    if (last?.role === message.role) last.content.push(...content);
-    else if (content.length > 0) joined.push(new Message({ ...message, content }));
+    if (last?.role === message.role) joined[joined.length - 1] = withContent(last, [...last.content, ...content]);
+    else if (content.length > 0) joined.push(withContent(message, content));
   }
   return joined;
+}
+
+/** Returns `message` itself if nothing changes, which spares a long history thousands of copies. */
+function withContent(message: Message, content: ContentBlock[]): Message {
+  const own = message.content;
+  const isSame = content.length === own.length && content.every((block, index) => block === own[index]);
+  return isSame ? message : new Message({ ...message, content });
 }
