@@ -117,7 +117,7 @@ describe("agent.run", () => {
 describe("agent.stream", () => {
   test("gives the events in order, a sub-agent's under its call, and the result last", async () => {
     const agent = ({ model }) => ({ tools: [createAgent({ name: "worker", model }).asTool()] });
-    const replies = [[{ tool: "worker", rawInput: ['{"input":"Go"}'] }], "Inner.", [{ text: ["Ou", "ter."] }]];
+    const replies = [[{ tool: "worker", rawInput: ['{"input":"Go"}'] }], "Inner.", [{ text: "Ou" }, { text: "ter." }]];
     const world = await createWorld({ agent, replies });
     const events = await collect(world.agent.stream("Go", { store: world.store }));
 

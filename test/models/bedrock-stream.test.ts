@@ -32,20 +32,43 @@ describe.each([
 
   test("an answer streams, and cached tokens count as input", async () => {
     const usage = { inputTokens: 100, outputTokens: 7, cachedInputTokens: 60, cacheWriteInputTokens: 30 };
-    const blocks = [{ text: "" }, { text: ["Hé", "llo"] }, { tool: "lookup", id: "n1", rawInput: ["", '{"q"', ":1}"] }];
+    const blocks = [{ text: "" }, { text: "Héllo" }, { tool: "lookup", id: "n1", rawInput: ["", '{"q":1}'] }];
     const { model } = await setUp({ blocks, usage, stopReason: "end_turn" });
     expect(await generate(model)).toEqual({
       stopReason: "complete",
       usage,
       warnings: [],
       deltas: [
-        { type: "text", block: 1, text: "Hé" },
-        { type: "text", block: 1, text: "llo" },
+        { type: "text", block: 1, text: "Héllo" },
         { type: "call", block: 2, nativeId: "n1", name: "lookup" },
-        { type: "args", block: 2, text: '{"q"' },
-        { type: "args", block: 2, text: ":1}" },
+        { type: "args", block: 2, text: '{"q":1}' },
       ],
     });
+  });
+
+  test("fragments of one block that arrive together are one delta, and none waits for the next", async () => {
+    const ofBlock = (contentBlockIndex, delta) => bedrockFrame("contentBlockDelta", { contentBlockIndex, delta });
+    const deltas = [];
+    async function* raw() {
+      const thoughts = ["H", "m"].map((text) => ofBlock(0, { reasoningContent: { text } }));
+      yield Buffer.concat([
+        ...thoughts,
+        ofBlock(1, { text: "a" }),
+        ofBlock(1, { text: "b" }),
+        ofBlock(2, { text: "c" }),
+      ]);
+      await vi.waitUntil(() => deltas.length === 3, 10_000);
+      yield Buffer.concat([ofBlock(2, { text: "d" }), ofBlock(2, { text: 7 })]);
+    }
+    const { model } = await setUp({ raw: raw() });
+    const answering = model.generate(requestOf(), (one) => deltas.push(one), new AbortController().signal);
+    await expect(answering).rejects.toMatchObject({ code: "model_stream_broken" });
+    expect(deltas).toEqual([
+      { type: "reasoning", block: 0, text: "Hm" },
+      { type: "text", block: 1, text: "ab" },
+      { type: "text", block: 2, text: "c" },
+      { type: "text", block: 2, text: "d" },
+    ]);
   });
 
   test("each of several calls at once signs its own body and gets its own answer", async () => {
@@ -84,7 +107,7 @@ describe.each([
   });
 
   test("an abort inside a burst stops the deltas and closes the stream", async () => {
-    const { emulator, model } = await setUp([{ text: ["a", "b", "c"] }, NEVER]);
+    const { emulator, model } = await setUp([{ text: "a" }, { text: "b" }, { text: "c" }, NEVER]);
     const stopper = new AbortController();
     const onDelta = vi.fn(() => stopper.abort("stopped"));
     await expect(model.generate(requestOf(), onDelta, stopper.signal)).rejects.toBe("stopped");
@@ -103,7 +126,7 @@ describe.each([
   });
 
   test("what onDelta throws is passed on, and closes the stream", async () => {
-    const { emulator, model } = await setUp([{ text: ["a", "b"] }, NEVER]);
+    const { emulator, model } = await setUp([{ text: "a" }, { text: "b" }, NEVER]);
     const error = new Error("halt");
     const onDelta = vi.fn(() => {
       throw error;

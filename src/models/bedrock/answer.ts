@@ -11,12 +11,13 @@ import type { FrameHeaders } from "./frames.ts";
 import type { Block, BlockDelta, BlockStart, StreamEvent, ToolResultBlock } from "./wire.ts";
 
 type Metadata = Pick<StreamEvent, "usage" | "trace">;
+type Fragment = Extract<ModelDelta, { text: string }>;
 
 /** An event of another type need not even hold JSON. */
 const EVENT_TYPES = new Set(["contentBlockDelta", "contentBlockStart", "contentBlockStop", "messageStop", "metadata"]);
 
 export class AnswerReader {
-  /** Whether any delta has been passed on. */
+  /** Whether any delta has been read. */
   hasBegun = false;
   readonly #modelId: string;
   readonly #onDelta: (delta: ModelDelta) => void;
@@ -26,6 +27,8 @@ export class AnswerReader {
   readonly #seals = new Map<number, { signature: string; redacted: Buffer }>();
   #stopReason: string | undefined;
   #metadata: Metadata | undefined;
+  /** The fragments of one text that have been read since the last `flush`. */
+  #unsent: Fragment | undefined;
 
   constructor(modelId: string, onDelta: (delta: ModelDelta) => void) {
     this.#modelId = modelId;
@@ -51,6 +54,13 @@ export class AnswerReader {
     else if (type === "metadata") this.#metadata = event;
   }
 
+  /** Passes on what is left of the frames that came together. */
+  flush(): void {
+    const unsent = this.#unsent;
+    this.#unsent = undefined;
+    if (unsent) this.#onDelta(unsent);
+  }
+
   /** How the answer ended, in the form of the SDK's own events. */
   get closingEvents(): ConverseStreamOutput[] {
     return [{ messageStop: { stopReason: this.#stopReason } }, { metadata: this.#metadata }] as ConverseStreamOutput[];
@@ -71,8 +81,21 @@ export class AnswerReader {
   }
 
   #emit(delta: ModelDelta): void {
+    this.flush();
     this.hasBegun = true;
     this.#onDelta(delta);
+  }
+
+  /** Fragments that come together go on as one, since each delta has a long way to the client. */
+  #gather(type: Fragment["type"], block: number, given: unknown): void {
+    const text = asText(given);
+    const unsent = this.#unsent;
+    if (unsent?.type === type && unsent.block === block) unsent.text += text;
+    else {
+      this.flush();
+      this.hasBegun = true;
+      this.#unsent = { type, block, text };
+    }
   }
 
   #readStart({ contentBlockIndex: block, start }: StreamEvent): void {
@@ -92,8 +115,8 @@ export class AnswerReader {
 
   /** Empty fragments are skipped: gpt-oss opens with an empty text block, and Claude each call with one. */
   #readDelta({ contentBlockIndex: block, delta }: StreamEvent): void {
-    if (delta?.text) this.#emit({ type: "text", block, text: asText(delta.text) });
-    else if (delta?.toolUse?.input) this.#emit({ type: "args", block, text: asText(delta.toolUse.input) });
+    if (delta?.text) this.#gather("text", block, delta.text);
+    else if (delta?.toolUse?.input) this.#gather("args", block, delta.toolUse.input);
     else if (delta?.reasoningContent) this.#readReasoning(block, delta.reasoningContent);
     else if (delta?.toolResult) this.#openResults.get(block)?.content.push(...asResultContent(delta.toolResult));
     else if (delta?.citation) this.#readCitation(block, delta.citation);
@@ -106,7 +129,7 @@ export class AnswerReader {
 
   /** A later `native` replaces an earlier one, so each carries all of the block's signature or redacted bytes so far. */
   #readReasoning(block: number, { text, signature, redactedContent }: BlockDelta["reasoningContent"] & {}): void {
-    if (text) this.#emit({ type: "reasoning", block, text: asText(text) });
+    if (text) this.#gather("reasoning", block, text);
     if (!signature && !redactedContent) return;
     const seal = this.#seals.get(block) ?? { signature: "", redacted: Buffer.alloc(0) };
     this.#seals.set(block, seal);

@@ -66,7 +66,11 @@ class BedrockModel implements Model {
       const rendered = renderRequest(request, this, traits, this.#options);
       const restored = rendered.tools.withRealNames(withBinding(rendered.binding, onDelta));
       const tags = traits.thinkingTags ? new ThinkingTags(restored) : undefined;
-      const answer = new AnswerReader(this.id, tags ? (delta) => tags.take(delta) : restored);
+      const answer = new AnswerReader(this.id, (delta) => {
+        signal.throwIfAborted();
+        if (tags) tags.take(delta);
+        else restored(delta);
+      });
       try {
         await this.#ask(rendered, answer, signal);
       } catch (error) {
@@ -90,7 +94,7 @@ class BedrockModel implements Model {
   async #ask({ body, streams }: RenderedRequest, answer: AnswerReader, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     if (!streams) return readWholeAnswer(await unlessAborted(signal, this.#connection.converse(body, signal)), answer);
-    const read = (response: Readable) => readFrames(response, answer, signal).then(() => answer.closingEvents);
+    const read = (response: Readable) => readFrames(response, answer).then(() => answer.closingEvents);
     try {
       await unlessAborted(signal, this.#connection.converseStream(body, signal, read));
     } catch (error) {
@@ -102,17 +106,17 @@ class BedrockModel implements Model {
 }
 
 /** The SDK closes the response when `signal` aborts. Any other early end has to close it here. */
-async function readFrames(response: Readable, answer: AnswerReader, signal: AbortSignal): Promise<void> {
-  const frames = new FrameReader((headers, payload) => {
-    signal.throwIfAborted();
-    answer.read(headers, payload);
-  });
+async function readFrames(response: Readable, answer: AnswerReader): Promise<void> {
+  const frames = new FrameReader((headers, payload) => answer.read(headers, payload));
+  function take(chunk: Buffer): void {
+    try {
+      frames.write(chunk);
+    } finally {
+      answer.flush();
+    }
+  }
   try {
-    await readChunks(
-      response,
-      (chunk) => frames.write(chunk),
-      (cause) => brokenStream(cause.message, { cause }),
-    );
+    await readChunks(response, take, (cause) => brokenStream(cause.message, { cause }));
   } catch (error) {
     response.destroy();
     throw error;

@@ -8,6 +8,7 @@ export function readWholeAnswer({ output, stopReason, usage, trace }: ConverseRe
     if (block.toolUse) answer.readEvent("contentBlockStart", { contentBlockIndex, start: { toolUse: block.toolUse } });
     for (const delta of deltasOf(block)) answer.readEvent("contentBlockDelta", { contentBlockIndex, delta });
   }
+  answer.flush();
   if (stopReason) answer.readEvent("messageStop", { stopReason });
   answer.readEvent("metadata", { usage, trace });
 }
