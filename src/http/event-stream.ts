@@ -1,4 +1,5 @@
 /** Events on the wire: one write for each tick, and a heartbeat in silence. */
+import { nextTick } from "node:process";
 import { type Event, EventType } from "@ag-ui/core";
 import type { Send } from "../agui/streams.ts";
 import { MAX_EVENT_BYTES } from "../limits.ts";
@@ -35,6 +36,7 @@ class EventStream {
   readonly #format: WireFormat;
   readonly #logger: Logger;
   #queued: Event[] = [];
+  #hasSentWords = false;
   #failure: Error | undefined;
 
   constructor(outbox: Outbox, format: WireFormat, logger: Logger) {
@@ -46,7 +48,11 @@ class EventStream {
   /** Fragments of one text that leave in the same write become one event, which spares the client too. */
   readonly send = (event: Event): void => {
     if (!this.#outbox.isOpen) return;
-    if (this.#queued.length === 0) setImmediate(this.#flush);
+    // The user is waiting for the first words, so they do not wait for the other sockets of this tick.
+    const isFirstWords = !this.#hasSentWords && event.type === EventType.TEXT_MESSAGE_CONTENT;
+    if (isFirstWords) nextTick(this.#flush);
+    else if (this.#queued.length === 0) setImmediate(this.#flush);
+    this.#hasSentWords ||= isFirstWords;
     enqueue(this.#queued, event);
   };
 

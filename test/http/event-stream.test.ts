@@ -27,6 +27,19 @@ test("joins the fragments of one text that fall in one tick, and holds none back
   ]);
 });
 
+test("sends the first words before the tick is over, and later ones with the rest of their tick", async () => {
+  const world = await serving(async (emit) => {
+    for (const text of ["a", "b", "c"]) {
+      emit({ type: "text", turnId: "one", text });
+      await new Promise((resolve) => process.nextTick(resolve));
+    }
+  });
+  expect(fragmentsOf(await world.post({ messages: [user("Go")] }))).toEqual([
+    ["one", "a"],
+    ["one", "bc"],
+  ]);
+});
+
 test("keeps apart the fragments of different messages and calls, in their order", async () => {
   const world = await serving((emit) => {
     for (const text of ["h", "m"]) emit({ type: "reasoning", turnId: "one", id: "thought", text });
