@@ -11,7 +11,13 @@ execSync("tsc -p tsconfig.build.json", { stdio: ["ignore", 2, 2] });
 await build({
   input: readdirSync("src/entries").map((name) => `./src/entries/${name}`),
   ...forNode,
-  output: { dir: "dist", entryFileNames: "entries/[name].js", chunkFileNames: "chunks/[name]-[hash].js" },
+  // The declarations keep the comments, and Node loads the code sooner without them.
+  output: {
+    dir: "dist",
+    comments: { jsdoc: false },
+    entryFileNames: "entries/[name].js",
+    chunkFileNames: "chunks/[name]-[hash].js",
+  },
 });
 // The command is built apart, so that it neither adds to the library's files nor splits them.
 await build({ input: "./src/inspector/cli.ts", ...forNode, output: { dir: "dist/inspector" } });

@@ -35,12 +35,15 @@ export function checkNow<T>(schema: StandardSchemaV1<unknown, T>, value: unknown
 const MAX_ISSUES_NAMED = 5;
 
 function toChecked<T>(result: StandardSchemaV1.Result<T>): Checked<T> {
-  if (!result.issues) return { value: result.value };
-  const named = result.issues.slice(0, MAX_ISSUES_NAMED).map(({ path = [], message }) => {
+  return result.issues ? { problem: problemOf(result.issues) } : { value: result.value };
+}
+
+export function problemOf(issues: readonly StandardSchemaV1.Issue[]): string {
+  const named = issues.slice(0, MAX_ISSUES_NAMED).map(({ path = [], message }) => {
     const field = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
     return field === "" ? message : `${field}: ${message}`;
   });
-  return { problem: named.join("; ") };
+  return named.join("; ");
 }
 
 /** An object schema with `schema` as its member `name`. Its references are moved along with it. */

@@ -3,12 +3,20 @@ import { z } from "zod";
 import { TurnbridgeError } from "./errors.ts";
 import { asStored, isObject, type JsonObject } from "./json.ts";
 import type { Model } from "./models/model.ts";
-import { checkNow } from "./schema.ts";
+import { problemOf } from "./schema.ts";
+
+/** Left alone, zod writes a parser for each object shape at its first use, which costs more than a few checks do. */
+export const WITHOUT_JIT = { jitless: true };
 
 export function conform<T>(what: string, shape: z.ZodType<T>, value: unknown): T {
-  const checked = checkNow(shape, value);
-  if (checked.problem === undefined) return checked.value;
-  throw new TurnbridgeError("misconfigured", `${what}: ${checked.problem}`);
+  let result: z.ZodSafeParseResult<T>;
+  try {
+    result = shape.safeParse(value, WITHOUT_JIT);
+  } catch (cause) {
+    throw new TurnbridgeError("misconfigured", `${what}: ${String(cause)}`, { cause });
+  }
+  if (result.success) return result.data;
+  throw new TurnbridgeError("misconfigured", `${what}: ${problemOf(result.error.issues)}`);
 }
 
 /** Unlike zod's own object and array schemas, this passes the value on as it is. */
@@ -45,21 +53,19 @@ export const toolShape = satisfying(
   ({ name, parameters, run, delegate }) => name && parameters && isFunction(run ?? delegate),
 );
 
-const sourceShape = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("data"), value: z.string("expected base64 text"), mimeType: z.string() }),
-  z.object({
-    type: z.enum(["url", "file"]),
-    value: z.string(),
-    mimeType: z.string().optional(),
-    provider: z.string().optional(),
-  }),
-]);
-
-export const contentShape = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("text"), text: z.string() }),
-  z.object({
-    type: z.enum(["image", "document", "video", "audio"]),
-    source: sourceShape,
-    filename: z.string().optional(),
-  }),
-]);
+/** Making a schema is slow enough to show in a process's start, so those that few apps use are made at first need. */
+export const contentShape = z.lazy(() => {
+  const source = z.discriminatedUnion("type", [
+    z.object({ type: z.literal("data"), value: z.string("expected base64 text"), mimeType: z.string() }),
+    z.object({
+      type: z.enum(["url", "file"]),
+      value: z.string(),
+      mimeType: z.string().optional(),
+      provider: z.string().optional(),
+    }),
+  ]);
+  return z.discriminatedUnion("type", [
+    z.object({ type: z.literal("text"), text: z.string() }),
+    z.object({ type: z.enum(["image", "document", "video", "audio"]), source, filename: z.string().optional() }),
+  ]);
+});

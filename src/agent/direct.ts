@@ -78,26 +78,28 @@ export type StreamEvent<Output = unknown, State = unknown> =
   LoopEvent | { type: "end"; result: RunResult<Output, State> };
 
 const anything = z.unknown();
-const optionsShape = z
-  .strictObject({
-    input: z.union([z.string(), z.array(contentShape)], "expected a text, or a list of text and media parts"),
-    messageId: z.string().min(1),
-    hidden: z.boolean(),
-    messages: z.array(anything),
-    threadId: anything,
-    namespace: anything,
-    onUsage: anything,
-    scope: anything,
-    resume: z.array(z.looseObject({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]) })),
-    signal: z.instanceof(AbortSignal),
-    state: anything,
-    values: anything,
-    forwardedProps: anything,
-    store: anything,
-    limits: anything,
-    logger: anything,
-  })
-  .partial();
+const optionsShape = z.lazy(() =>
+  z
+    .strictObject({
+      input: z.union([z.string(), z.array(contentShape)], "expected a text, or a list of text and media parts"),
+      messageId: z.string().min(1),
+      hidden: z.boolean(),
+      messages: z.array(anything),
+      threadId: anything,
+      namespace: anything,
+      onUsage: anything,
+      scope: anything,
+      resume: z.array(z.looseObject({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]) })),
+      signal: z.instanceof(AbortSignal),
+      state: anything,
+      values: anything,
+      forwardedProps: anything,
+      store: anything,
+      limits: anything,
+      logger: anything,
+    })
+    .partial(),
+);
 
 export function optionsOf([first, second]: readonly unknown[]): RunOptions {
   const options = isObject(first) ? first : { ...(second as object), input: first };

@@ -26,7 +26,7 @@ export class Dropped {
   noteMembers(given: unknown, kept: unknown, at: string): void {
     if (given === kept) return;
     if (Array.isArray(given) && Array.isArray(kept)) {
-      for (const [index, member] of given.entries()) this.noteMembers(member, kept[index], at);
+      for (let index = 0; index < given.length; index++) this.noteMembers(given[index], kept[index], at);
     }
     if (!isObject(given) || !isObject(kept)) return;
     for (const name in given) {

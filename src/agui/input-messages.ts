@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { ReplayedMessage } from "../history/replayed.ts";
 import { camelCased, isObject } from "../json.ts";
 import type { Dropped } from "./input-dropped.ts";
-import { id, json, list, object, parse, text } from "./input-shapes.ts";
+import { compiledWhenHot, id, json, list, object, parse, text } from "./input-shapes.ts";
 import { partsOfResult } from "./sync/tanstack.ts";
 
 /** Names, `metadata` and `encryptedValue` are kept only so that a snapshot does not lose them. */
@@ -12,15 +12,17 @@ const metadata = json.transform((given) => (isObject(given) ? given : undefined)
 const MEDIA = ["image", "document", "video", "audio"] as const;
 const PARTS = ["text", "binary", ...MEDIA];
 const SOURCES = ["data", "url", "file"] as const;
-const source = object({ type: z.enum(SOURCES), value: z.string(), mimeType: text, provider: text });
-const parts = list(
-  z.preprocess(
-    camelCased,
-    z.discriminatedUnion("type", [
-      z.object({ type: z.literal("text"), text: z.string(), id: text, metadata: json.optional() }),
-      z.object({ type: z.enum(MEDIA), source, id: text, metadata: json.optional() }),
-      z.object({ type: z.literal("binary"), mimeType: z.string(), id: text, url: text, data: text, filename: text }),
-    ]),
+const source = z.lazy(() => object({ type: z.enum(SOURCES), value: z.string(), mimeType: text, provider: text }));
+const parts = z.lazy(() =>
+  list(
+    z.preprocess(
+      camelCased,
+      z.discriminatedUnion("type", [
+        z.object({ type: z.literal("text"), text: z.string(), id: text, metadata: json.optional() }),
+        z.object({ type: z.enum(MEDIA), source, id: text, metadata: json.optional() }),
+        z.object({ type: z.literal("binary"), mimeType: z.string(), id: text, url: text, data: text, filename: text }),
+      ]),
+    ),
   ),
 );
 const call = z.object({
@@ -42,17 +44,16 @@ const spoken = z.object({
 
 type MessageShape = z.ZodType<{ id?: string | null | undefined; role: string; content?: unknown }>;
 
-/** Compiled, because a long history has thousands of messages. Invalid ones still go to the ordinary parser. */
-const fromPerson = z.compile(spoken);
-const SHAPES = new Map<string, MessageShape>([
+const fromPerson = compiledWhenHot(() => spoken);
+const SHAPES = new Map<string, () => MessageShape>([
   ["user", fromPerson],
   ["system", fromPerson],
   ["developer", fromPerson],
-  ["assistant", z.compile(spoken.extend({ content: text, toolCalls: list(call).nullish() }))],
-  ["tool", z.compile(spoken.extend({ toolCallId: id, error: text }))],
+  ["assistant", compiledWhenHot(() => spoken.extend({ content: text, toolCalls: list(call).nullish() }))],
+  ["tool", compiledWhenHot(() => spoken.extend({ toolCallId: id, error: text }))],
 ]);
 
-const reasoning = z.compile(spoken.extend({ id, content: z.string() }));
+const reasoning = compiledWhenHot(() => spoken.extend({ id, content: z.string() }));
 
 /** What other chat formats call the two speakers. */
 const ROLE_ALIASES = new Map([
@@ -62,31 +63,34 @@ const ROLE_ALIASES = new Map([
   ["model", "assistant"],
 ]);
 
-export function readMessages(givenMessages: readonly unknown[], dropped: Dropped): ReplayedMessage[] {
-  const messages: ReplayedMessage[] = [];
-  for (const [index, given] of givenMessages.entries()) {
-    const role = roleOf(given, index);
-    const shape = SHAPES.get(role);
-    if (shape) {
-      const message = parse(shape, camelCased(given), ["messages", index]);
-      dropped.noteMembers(given, message, "messages");
-      message.id ??= "";
-      message.role = role;
-      if (role === "tool") message.content = partsOfResult(message) ?? message.content;
-      if (typeof (message.content ?? "") !== "string") {
-        const read = role === "tool" ? readResult : readParts;
-        message.content = read(message.content, ["messages", index, "content"], dropped);
-      }
-      messages.push(message as ReplayedMessage);
-    } else if (role === "reasoning") {
-      // No model reads it, so one that is malformed is no reason to refuse. It is kept only for snapshots.
-      const { data } = reasoning.safeParse(camelCased(given));
-      if (data) messages.push({ ...data, role });
-    } else if (role !== "activity") {
-      dropped.noteContent(`a message with the role "${role}"`);
-    }
+export function readMessages(given: readonly unknown[], dropped: Dropped): ReplayedMessage[] {
+  return given.map((one, index) => readMessage(one, index, dropped)).filter((message) => message !== undefined);
+}
+
+function readMessage(given: unknown, index: number, dropped: Dropped): ReplayedMessage | undefined {
+  const role = roleOf(given, index);
+  const shape = SHAPES.get(role)?.();
+  if (!shape) return readAside(given, role, dropped);
+  const message = parse(shape, camelCased(given), ["messages", index]);
+  dropped.noteMembers(given, message, "messages");
+  message.id ??= "";
+  message.role = role;
+  if (role === "tool") message.content = partsOfResult(message) ?? message.content;
+  if (typeof (message.content ?? "") !== "string") {
+    const read = role === "tool" ? readResult : readParts;
+    message.content = read(message.content, ["messages", index, "content"], dropped);
   }
-  return messages;
+  return message as ReplayedMessage;
+}
+
+/** No model reads these, so one that is malformed is no reason to refuse. Reasoning is kept only for snapshots. */
+function readAside(given: unknown, role: string, dropped: Dropped): ReplayedMessage | undefined {
+  if (role === "reasoning") {
+    const { data } = reasoning().safeParse(camelCased(given));
+    return data && { ...data, role };
+  }
+  if (role !== "activity") dropped.noteContent(`a message with the role "${role}"`);
+  return undefined;
 }
 
 /** The role picks the schema, so that an error names the field and not a union. */

@@ -2,9 +2,11 @@
 import { z } from "zod";
 import { TurnbridgeError } from "../errors.ts";
 import { camelCased, MAX_DEPTH, nestsDeeperThan } from "../json.ts";
+import { WITHOUT_JIT } from "../shapes.ts";
 
 const MAX_ID_LENGTH = 4096;
 const MAX_LIST_LENGTH = 10_000;
+const USES_BEFORE_COMPILING = 20;
 
 export const id = z.string().max(MAX_ID_LENGTH);
 export const text = z.string().nullish();
@@ -20,8 +22,19 @@ export const list = <Member extends z.ZodType>(member: Member) =>
     .refine(({ length }) => length <= MAX_LIST_LENGTH, `holds more than ${MAX_LIST_LENGTH} members`)
     .pipe(z.array(member) as z.ZodType<z.output<Member>[], unknown[]>);
 
+/** A long history has thousands of messages, so a shape is compiled. Not at once, since that would slow a process's start. */
+export function compiledWhenHot<Shape extends z.ZodType>(make: () => Shape): () => Shape {
+  let shape: Shape | undefined;
+  let uses = 0;
+  return () => {
+    shape ??= make();
+    if (++uses === USES_BEFORE_COMPILING) shape = z.compile(shape);
+    return shape;
+  };
+}
+
 export function parse<T>(schema: z.ZodType<T>, value: unknown, at: PropertyKey[]): T {
-  const { data, error } = schema.safeParse(value);
+  const { data, error } = schema.safeParse(value, WITHOUT_JIT);
   const issue = error?.issues[0];
   if (!issue) return data as T;
   throw new TurnbridgeError("invalid_request", `${[...at, ...issue.path].join(".") || "body"}: ${issue.message}`);

@@ -11,7 +11,7 @@ import type { ToolSpec } from "../models/model.ts";
 import type { ResumeEntry } from "../thread/command.ts";
 import { Dropped } from "./input-dropped.ts";
 import { readMessages } from "./input-messages.ts";
-import { anyArray, id, json, list, object, parse, text } from "./input-shapes.ts";
+import { anyArray, compiledWhenHot, id, json, list, object, parse, text } from "./input-shapes.ts";
 import { hasTanStackMark } from "./sync/tanstack.ts";
 
 export interface Input {
@@ -36,7 +36,7 @@ const optionalKey = z.preprocess((given) => (given === "" ? undefined : given), 
 const tool = z.object({ name: id, description: text, parameters: json.optional() });
 const contextEntry = z.object({ description: text, value: json.optional() });
 
-const envelope = z.compile(
+const envelope = compiledWhenHot(() =>
   object({
     threadId: key,
     runId: optionalKey,
@@ -60,7 +60,7 @@ export function readInput(
   { limits, logger }: { limits: Limits; logger: Logger },
   purpose: "run" | "connect" | "stop",
 ): Input {
-  const given = parse(envelope, body, []);
+  const given = parse(envelope(), body, []);
   refuseMoreThan(limits.messages, given.messages, "messages");
   refuseMoreThan(limits.tools, given.tools, "tools");
   refuseLargerThan(limits.stateBytes, "state", given.state);

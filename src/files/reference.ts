@@ -10,12 +10,14 @@ export type ReplayedMedia = Extract<ReplayedPart, { source: object }>;
 const MAX_NAME_LENGTH = 100;
 
 /** It comes back from a client, so it proves nothing: the hash may be unknown, and the size wrong. */
-const storedFileSchema = z.object({
-  hash: z.string().regex(/^[\w-]{43}$/),
-  type: z.enum(["image", "document", "video", "audio"]),
-  mimeType: z.string().optional(),
-  size: z.int().nonnegative(),
-});
+const storedFileSchema = z.lazy(() =>
+  z.object({
+    hash: z.string().regex(/^[\w-]{43}$/),
+    type: z.enum(["image", "document", "video", "audio"]),
+    mimeType: z.string().optional(),
+    size: z.int().nonnegative(),
+  }),
+);
 
 /** A link if there is one. Otherwise text, which is the one part that every client accepts and can show. */
 export function referenceTo(part: ReplayedMedia, url: string | undefined): ContentPart {

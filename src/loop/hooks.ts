@@ -21,13 +21,13 @@ type BeforePoint = Extract<HookPoint, `before${string}`>;
 type AfterPoint = Exclude<HookPoint, BeforePoint>;
 
 const stop = z.union([z.boolean(), z.string().transform((text) => text || true)], "expected true or a text");
-const decision = (shape: z.ZodRawShape) => z.object(shape).partial();
+const decision = (members: () => z.ZodRawShape) => z.lazy(() => z.object(members()).partial());
 
 /** Other members are dropped, so a hook can return `{ ...event, input }` and cannot rewrite the event's facts. */
 const DECISIONS: Record<HookPoint, z.ZodType<JsonObject>> = {
-  beforeRun: decision({ cancel: stop }),
-  afterRun: decision({ input: z.string() }),
-  beforeModel: decision({
+  beforeRun: decision(() => ({ cancel: stop })),
+  afterRun: decision(() => ({ input: z.string() })),
+  beforeModel: decision(() => ({
     cancel: stop,
     model: modelShape,
     instructions: z.string(),
@@ -35,18 +35,18 @@ const DECISIONS: Record<HookPoint, z.ZodType<JsonObject>> = {
     tools: listShape,
     forceTool: z.string(),
     pageContext: z.string(),
-  }),
-  afterModel: decision({ retry: z.boolean(), delayMs: delayShape }),
-  beforeTools: decision({ cancel: stop }),
-  afterTools: decision({ end: stop, output: z.unknown() }),
-  beforeTool: decision({
+  })),
+  afterModel: decision(() => ({ retry: z.boolean(), delayMs: delayShape })),
+  beforeTools: decision(() => ({ cancel: stop })),
+  afterTools: decision(() => ({ end: stop, output: z.unknown() })),
+  beforeTool: decision(() => ({
     cancel: stop,
     tool: toolShape,
     input: jsonObjectShape,
     // No hook can waive an approval that another has asked for.
     needsApproval: z.boolean().transform((needed) => needed || undefined),
-  }),
-  afterTool: decision({
+  })),
+  afterTool: decision(() => ({
     retry: z.boolean(),
     result: z.preprocess(
       (result) => (typeof result === "string" ? { content: [textPart(result)] } : result),
@@ -57,7 +57,7 @@ const DECISIONS: Record<HookPoint, z.ZodType<JsonObject>> = {
       }),
     ),
     forModel: z.preprocess((given) => (typeof given === "string" ? [textPart(given)] : given), z.array(contentShape)),
-  }),
+  })),
 };
 
 const POINTS = Object.keys(DECISIONS);
@@ -142,9 +142,11 @@ export class Hooks {
   ): Promise<void> {
     for (const plugin of this.#plugins.toReversed()) {
       if (!plugin[point]) continue;
-      await consult(plugin, point, event, ctx).catch((error: unknown) => {
+      try {
+        await consult(plugin, point, event, ctx);
+      } catch (error) {
         if (!take(error)) this.#logger.error("A hook failed.", { point, plugin: plugin.name, error });
-      });
+      }
     }
   }
 }
@@ -155,23 +157,23 @@ async function consult<Point extends HookPoint>(
   event: HookEvent<Point>,
   ctx: HookContext<Point>,
 ): Promise<void> {
-  const decide = async (): Promise<JsonObject> => {
-    const returned = await (plugin[point] as Hook<Point>).call(plugin, event, ctx);
-    return isObject(returned) ? conform(`What a ${point} hook returned`, DECISIONS[point], returned) : {};
-  };
-  if (point === "afterTool") await decideAboutResult(event as HookEvent<"afterTool">, decide);
-  else applyTo(event, await decide());
+  const applyToResult = point === "afterTool" ? rememberResult(event as HookEvent<"afterTool">) : undefined;
+  const returned = await (plugin[point] as Hook<Point>).call(plugin, event, ctx);
+  const decided = isObject(returned) ? conform(`What a ${point} hook returned`, DECISIONS[point], returned) : undefined;
+  if (applyToResult) applyToResult(decided ?? {});
+  else if (decided) applyTo(event, decided);
 }
 
-async function decideAboutResult(event: HookEvent<"afterTool">, decide: () => Promise<JsonObject>): Promise<void> {
+/** Called before a hook, which may change the content in place. Returns the way to apply what it then decides. */
+function rememberResult(event: HookEvent<"afterTool">): (decided: JsonObject) => void {
   const shown: ToolResult = event.result;
-  // A hook may change the content in place.
   const before = shown.forModel && { ...shown, content: structuredClone(shown.content) };
-  const { forModel: given, ...decided } = await decide();
-  applyTo(event, decided);
-  const after: ToolResult = event.result;
-  const forModel = (given as Content[] | undefined) ?? (before && forModelAfter(before, after));
-  if (forModel) event.result = { ...after, forModel };
+  return ({ forModel: given, ...decided }) => {
+    applyTo(event, decided);
+    const after: ToolResult = event.result;
+    const forModel = (given as Content[] | undefined) ?? (before && forModelAfter(before, after));
+    if (forModel) event.result = { ...after, forModel };
+  };
 }
 
 function applyTo(event: object, decided: JsonObject): void {

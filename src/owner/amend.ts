@@ -25,14 +25,16 @@ const MAX_TITLE_LENGTH = 1000;
 const MAX_METADATA_BYTES = 16 * 1024;
 
 const json = z.unknown().refine((value) => !nestsDeeperThan(value, MAX_DEPTH), `nests deeper than ${MAX_DEPTH} levels`);
-const updateShape = z
-  .strictObject({
-    title: z.string().max(MAX_TITLE_LENGTH),
-    metadata: json.pipe(jsonObjectShape),
-    state: json,
-    baseState: json,
-  })
-  .partial();
+const updateShape = z.lazy(() =>
+  z
+    .strictObject({
+      title: z.string().max(MAX_TITLE_LENGTH),
+      metadata: json.pipe(jsonObjectShape),
+      state: json,
+      baseState: json,
+    })
+    .partial(),
+);
 
 export async function update(target: Target, changes: ThreadUpdate): Promise<boolean> {
   const { title, metadata, state, baseState } = checked(updateShape, changes);

@@ -18,11 +18,13 @@ export interface Settled {
   message?: string;
 }
 
-const entryShape = z.object({
-  interruptId: z.string(),
-  status: z.enum(["resolved", "cancelled"]),
-  payload: z.unknown().optional(),
-});
+const entryShape = z.lazy(() =>
+  z.object({
+    interruptId: z.string(),
+    status: z.enum(["resolved", "cancelled"]),
+    payload: z.unknown().optional(),
+  }),
+);
 
 export interface AnswerOptions {
   /** Who answers, for the log. */

@@ -53,16 +53,15 @@ interface Setting {
 const MAX_PAGE = 200;
 
 /** A misspelt filter must not widen a list, or what is deleted. */
-const pageShape = {
+const pageShape = () => ({
   limit: z.number().max(MAX_PAGE, `must be at most ${MAX_PAGE}`).default(50),
   cursor: z.string().optional(),
-};
-const pendingShape = z.strictObject({
-  ...pageShape,
-  approver: z.string().optional(),
-  scopePrefix: z.string().optional(),
 });
-const pruneShape = z.strictObject({ olderThanMs: z.int().nonnegative(), scope: z.unknown().optional() });
+const listShape = z.lazy(() => z.object(pageShape()));
+const pendingShape = z.lazy(() =>
+  z.strictObject({ ...pageShape(), approver: z.string().optional(), scopePrefix: z.string().optional() }),
+);
+const pruneShape = z.lazy(() => z.strictObject({ olderThanMs: z.int().nonnegative(), scope: z.unknown().optional() }));
 
 export class Threads<Values = unknown> {
   readonly #setting: Setting;
@@ -75,7 +74,7 @@ export class Threads<Values = unknown> {
   async list(scope: string, page: Partial<PageRequest> = {}): Promise<ThreadPage> {
     const { store, namespace } = this.#setting.host;
     const filter = { namespace, scope: this.#checkScope(scope) };
-    const { items, ...more } = await inStore(store.list(filter, checked(z.object(pageShape), page)));
+    const { items, ...more } = await inStore(store.list(filter, checked(listShape, page)));
     return { threads: items.map(summaryOf), ...more };
   }
 

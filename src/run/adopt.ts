@@ -23,13 +23,15 @@ export type ToolSettings<Values = unknown, State = AnyState> = ApprovalOptions<a
 export type SettingsByTool<Values = unknown, State = AnyState> = Readonly<Record<string, ToolSettings<Values, State>>>;
 
 /** The shape of an adapter's `tools` option. */
-export const settingsByToolShape = z.record(
-  z.string(),
-  commonToolShape.omit({ description: true }).extend({
-    predictState: displayShape.shape.predictState,
-    readOnly: z.boolean().optional(),
-    idempotent: z.boolean().optional(),
-  }),
+export const settingsByToolShape = z.lazy(() =>
+  z.record(
+    z.string(),
+    commonToolShape.omit({ description: true }).extend({
+      predictState: displayShape.shape.predictState,
+      readOnly: z.boolean().optional(),
+      idempotent: z.boolean().optional(),
+    }),
+  ),
 );
 
 /** A framework's tool in our terms. With `delegate` in place of `run`, it is a sub-agent. */

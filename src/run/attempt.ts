@@ -28,12 +28,14 @@ export interface Attempt {
 
 export const ABORTED_ATTEMPT: Attempt = { result: unknownOutcome("the call was aborted"), unknown: "abort" };
 
-const activityShape = z.object({
-  type: nameShape,
-  content: jsonObjectShape,
-  id: nameShape.optional(),
-  keep: z.boolean().optional(),
-});
+const activityShape = z.lazy(() =>
+  z.object({
+    type: nameShape,
+    content: jsonObjectShape,
+    id: nameShape.optional(),
+    keep: z.boolean().optional(),
+  }),
+);
 
 export function thrown(error: unknown): Attempt {
   if (!(error instanceof UnknownOutcomeError)) return { result: failure(error), error };

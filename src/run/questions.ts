@@ -14,13 +14,15 @@ import { expiryAfter } from "./tool.ts";
 /** The call now waits for a person. Registered, so that an adapter from another copy of the package knows it too. */
 export const PAUSED = Symbol.for("turnbridge.paused");
 
-const questionShape = z.strictObject({
-  name: z.string(),
-  message: z.string(),
-  schema: schemaShape.optional(),
-  expiresIn: z.number().optional(),
-  metadata: jsonObjectShape.optional(),
-});
+const questionShape = z.lazy(() =>
+  z.strictObject({
+    name: z.string(),
+    message: z.string(),
+    schema: schemaShape.optional(),
+    expiresIn: z.number().optional(),
+    metadata: jsonObjectShape.optional(),
+  }),
+);
 
 const NOT_ACCEPTED = " (The last answer was not accepted. ";
 

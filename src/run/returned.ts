@@ -18,7 +18,9 @@ export class ToolContent {
   }
 }
 
-const partsShape = z.array(z.preprocess((part) => (typeof part === "string" ? textPart(part) : part), contentShape));
+const partsShape = z.lazy(() =>
+  z.array(z.preprocess((part) => (typeof part === "string" ? textPart(part) : part), contentShape)),
+);
 
 /** A tool's return value that holds images, documents or video. */
 export function toolContent(parts: readonly (string | Content)[], { isError = false } = {}): ToolContent {

@@ -60,13 +60,15 @@ export interface CheckedResume {
   problems: Map<Pause, Problem>;
 }
 
-const verdictSchema = z.preprocess(
-  camelCased,
-  z.object({
-    approved: z.boolean(),
-    reason: z.string().nullish(),
-    editedArgs: z.record(z.string(), z.unknown()).nullish(),
-  }),
+const verdictSchema = z.lazy(() =>
+  z.preprocess(
+    camelCased,
+    z.object({
+      approved: z.boolean(),
+      reason: z.string().nullish(),
+      editedArgs: z.record(z.string(), z.unknown()).nullish(),
+    }),
+  ),
 );
 
 export async function checkResume(loop: Loop, session: Session, resume: Resume | undefined): Promise<CheckedResume> {
