@@ -1,7 +1,7 @@
 import { Pairing } from "./pairing.ts";
 import type { ReportRepair } from "./repair.ts";
 import { repeatDetector } from "./repeats.ts";
-import { type MessageOf, type ReplayedMessage, readContent, readResult } from "./replayed.ts";
+import { type MessageOf, type ReplayedCall, type ReplayedMessage, readContent, readResult } from "./replayed.ts";
 import { type TurnTree, withoutSubagentWords } from "./subagent-words.ts";
 import { type AssistantTurn, type Call, type Turn, textOf, textPart, withoutBlanks } from "./transcript.ts";
 
@@ -13,6 +13,7 @@ export interface Recorded {
 }
 
 const NOTHING_RECORDED: Recorded = { turn: () => undefined, call: () => undefined };
+const NO_CALLS: readonly ReplayedCall[] = [];
 
 /** Reads replayed messages into turns, in one pass. Recorded turns are used as they are, not copied. */
 export function readHistory(
@@ -95,23 +96,25 @@ class HistoryReader {
     if (own?.parent) return;
     let text = withoutSubagentWords(message.content ?? "", this.#previous, own);
     if (own && !isEditedAnswer(own.turn, text)) text = this.#place(own, text);
-    const unrecorded = (message.toolCalls ?? []).filter(({ id }) => {
+    const calls = message.toolCalls ?? NO_CALLS;
+    for (const { id } of calls) {
       const holder = this.#recorded.turn(id);
       if (holder && !holder.parent && !this.#placed.has(holder.turn)) text = this.#place(holder, text);
-      return !holder;
-    });
+    }
     if (text !== "" && text.trim() === "") this.#report("blank_text", message.id);
-    if (text.trim() === "" && unrecorded.length === 0) return;
+    if (text.trim() === "" && calls.every(this.#isRecorded)) return;
 
     const turn = this.#open ?? { role: "assistant", id: message.id, parts: [] };
     if (text.trim() !== "") addText(turn, text, message.id);
-    for (const call of unrecorded) this.#pairing.addCall(call, message.id, turn);
+    for (const call of calls) if (!this.#isRecorded(call)) this.#pairing.addCall(call, message.id, turn);
     if (turn === this.#open) this.#report("split_turn_joined", message.id);
     else if (turn.parts.length > 0) {
       this.#turns.push(turn);
       this.#open = turn;
     }
   }
+
+  readonly #isRecorded = ({ id }: ReplayedCall): boolean => this.#recorded.turn(id) !== undefined;
 
   /** Puts a recorded turn where it is first referred to, and returns what `text` says beyond it. */
   #place(record: TurnTree, text: string): string {
@@ -159,7 +162,7 @@ function isEditedAnswer(turn: AssistantTurn, text: string): boolean {
 /** Text goes before the turn's calls. A later copy of the turn's own message replaces the start that it repeats. */
 function addText(turn: AssistantTurn, text: string, messageId: string): void {
   const [first] = turn.parts;
-  if (first?.type !== "text") turn.parts = [textPart(text), ...turn.parts];
+  if (first?.type !== "text") turn.parts = turn.parts.toSpliced(0, 0, textPart(text));
   else if (messageId === turn.id && text.startsWith(first.text)) first.text = text;
   else first.text += `\n\n${text}`;
 }

@@ -105,7 +105,8 @@ export function parseArguments(text: string): JsonObject | undefined {
   if (text.trim() === "") return {};
   try {
     const value: unknown = JSON.parse(text);
-    return isObject(value) && !nestsDeeperThan(value, MAX_DEPTH) ? value : undefined;
+    const isTooDeep = text.length > MAX_DEPTH && nestsDeeperThan(value, MAX_DEPTH);
+    return isObject(value) && !isTooDeep ? value : undefined;
   } catch {
     return undefined;
   }
@@ -114,5 +115,8 @@ export function parseArguments(text: string): JsonObject | undefined {
 /** The ids by which a message may refer to a recorded turn. */
 export function idsIn(message: ReplayedMessage): string[] {
   if (message.role === "tool") return [message.toolCallId];
-  return message.role === "assistant" ? [message.id, ...(message.toolCalls ?? []).map(({ id }) => id)] : [];
+  if (message.role !== "assistant") return [];
+  const ids = [message.id];
+  for (const { id } of message.toolCalls ?? []) ids.push(id);
+  return ids;
 }

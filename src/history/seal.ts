@@ -1,6 +1,7 @@
 import type { ReportRepair } from "./repair.ts";
 import {
   type AnsweredCall,
+  type AssistantPart,
   type AssistantTurn,
   type Call,
   type Content,
@@ -50,9 +51,17 @@ export function seal(turns: readonly Turn[], report: ReportRepair = () => {}): V
   return sealed;
 }
 
+/** Returns `turn` itself if it needs nothing, which spares a long history thousands of copies. */
 function sealAssistant(turn: AssistantTurn, report: ReportRepair): ValidTurn & { role: "assistant" } {
+  if (turn.parts.every(isSound)) return turn as ValidTurn & { role: "assistant" };
   const parts = withoutBlanks(turn.parts).map((part) => (part.type === "call" ? answered(part, report) : part));
   return { ...turn, parts };
+}
+
+function isSound(part: AssistantPart): boolean {
+  if (part.type !== "call") return !isBlank(part);
+  const content = part.result?.content ?? [];
+  return content.length > 0 && !content.some(isBlank) && !part.edited;
 }
 
 function answered(call: Call, report: ReportRepair): AnsweredCall {
@@ -61,7 +70,7 @@ function answered(call: Call, report: ReportRepair): AnsweredCall {
     report("missing_result", call.id);
     return { ...call, result: errorResult(NO_RESULT) };
   }
-  if (result.content.length > 0 && !result.content.some(isBlank) && !call.edited) return call as AnsweredCall;
+  if (isSound(call)) return call as AnsweredCall;
   const content = result.content.filter((part) => !isBlank(part));
   if (content.length === 0) {
     report("empty_result", call.id);

@@ -56,8 +56,9 @@ export function textLength(content: readonly Content[]): number {
 /** Returns `content` itself if its text fits. Otherwise one note takes the place of the text's middle. Files stay. */
 export function shortened(content: Content[], maxChars: number): Content[] {
   const length = textLength(content);
+  if (length <= maxChars) return content;
   const longestNote = noteOfGap(length).length;
-  if (length <= Math.max(maxChars, longestNote)) return content;
+  if (length <= longestNote) return content;
   const gapStart = Math.max(0, Math.floor((maxChars - longestNote) / 2));
   const gapEnd = length - gapStart;
 

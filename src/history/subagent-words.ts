@@ -20,7 +20,8 @@ function saidAfterPause(root: TurnTree, { calls = [] } = root): string[] {
  * `previous` began the sub-agent. `own` is the message's own turn, since a parent may well repeat its sub-agent's words.
  */
 export function withoutSubagentWords(text: string, previous: TurnTree | undefined, own: TurnTree | undefined): string {
-  const left = previous ? saidAfterPause(previous) : [];
+  if (!previous) return text;
+  const left = saidAfterPause(previous);
   if (left.length === 0) return text;
   const ownWords = own && textOf(own.turn.parts);
   let rest = text;

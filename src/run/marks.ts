@@ -20,15 +20,15 @@ const REFUSED = `[An attachment was left out, because ${WHY_REFUSED}.]`;
 
 /** A turn as the model is sent it if it has no mark. */
 export function unmarked(turn: Turn, resultChars: number): Turn {
-  const sent = withResults(turn, (result) => forModel(result, resultChars));
-  const hasBlockedPrompt = sent.role === "assistant" && sent.prompt && sent.stopReason === "blocked_input";
-  return hasBlockedPrompt ? { ...sent, prompt: BLOCKED } : sent;
+  if (turn.role === "user") return turn;
+  const hasBlockedPrompt = turn.prompt && turn.stopReason === "blocked_input";
+  return withResultsForModel(hasBlockedPrompt ? { ...turn, prompt: BLOCKED } : turn, resultChars);
 }
 
 export function marked(turn: Turn, mark: Mark): Turn {
   switch (mark.why) {
     case "results":
-      return withResults(turn, (result) => forModel(result, mark.resultChars ?? 0));
+      return withResultsForModel(turn, mark.resultChars ?? 0);
     case "attachments":
       return withFiles(turn, () => textPart(REFUSED));
     case "files":
@@ -65,6 +65,15 @@ function reasonAgainst(file: MediaPart, { why, fileTokens = 0 }: Mark): string |
   return why === "files" && estimateFileTokens(file) >= fileTokens ? WHY_TOO_LONG : undefined;
 }
 
+/** Returns `turn` itself if no result changes, which spares a long history thousands of copies. */
+function withResultsForModel(turn: Turn, maxChars: number): Turn {
+  for (const part of turn.parts) {
+    const changes = part.type === "call" && part.result && forModel(part.result, maxChars) !== part.result;
+    if (changes) return withResults(turn, (result) => forModel(result, maxChars));
+  }
+  return turn;
+}
+
 function forModel(result: ToolResult, maxChars: number): ToolResult {
   const content = shortened(result.forModel ?? result.content, maxChars);
   return content === result.content ? result : { content, ...(result.isError && { isError: true }) };
@@ -76,14 +85,10 @@ function withFiles(turn: Turn, change: (file: MediaPart) => Content): Turn {
   return withResults(turn, (result) => ({ ...result, content: changed(result.content) }));
 }
 
-/** Returns `turn` itself if no result changes, which spares a long history thousands of copies. */
 function withResults(turn: Turn, change: (result: ToolResult) => ToolResult): Turn {
   if (turn.role === "user") return turn;
-  let { parts } = turn;
-  for (const [index, part] of turn.parts.entries()) {
-    if (part.type !== "call" || !part.result) continue;
-    const result = change(part.result);
-    if (result !== part.result) parts = parts.with(index, { ...part, result });
-  }
-  return parts === turn.parts ? turn : { ...turn, parts };
+  const parts = turn.parts.map((part) =>
+    part.type === "call" && part.result ? { ...part, result: change(part.result) } : part,
+  );
+  return { ...turn, parts };
 }

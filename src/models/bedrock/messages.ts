@@ -73,7 +73,8 @@ export class MessageWriter {
       else if (part.runBy === "provider") blocks.push(...this.#providerCall(part, isOwn));
       else {
         const toolUseId = this.#idOf(part.nativeId);
-        blocks.push({ toolUse: { toolUseId, ...tools.callOnWire(part) } });
+        const { name, input } = tools.callOnWire(part);
+        blocks.push({ toolUse: { toolUseId, name, input } });
         results.push({ toolResult: this.#result(part, toolUseId, moved) });
       }
     }

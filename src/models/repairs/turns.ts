@@ -73,10 +73,13 @@ export function isFrom({ origin }: AssistantTurn, model: ModelName): boolean {
 /** Results must directly follow their calls, so text that came after a call moves in front of the first one. */
 export function textBeforeCalls<Part extends AssistantTurn["parts"][number]>(parts: Part[]): Part[] {
   const firstCall = parts.findIndex(needsResult);
-  const isLate = (part: Part, index: number): boolean => index > firstCall && part.type === "text";
-  if (firstCall === -1 || !parts.some(isLate)) return parts;
-  const rest = parts.slice(firstCall).filter((part) => part.type !== "text");
-  return [...parts.slice(0, firstCall), ...parts.filter(isLate), ...rest];
+  if (firstCall === -1 || parts.findLastIndex(isText) < firstCall) return parts;
+  const late = parts.slice(firstCall);
+  return [...parts.slice(0, firstCall), ...late.filter(isText), ...late.filter((part) => !isText(part))];
+}
+
+function isText({ type }: { type: string }): boolean {
+  return type === "text";
 }
 
 /** Providers refuse a message that ends in reasoning, as one does if its answer was cut off there. */
