@@ -1,12 +1,13 @@
 /** Server history: the ledger holds the conversation. */
 import { TurnbridgeError } from "../errors.ts";
 import { sameContent } from "../files/stored.ts";
-import type { ReplayedMessage } from "../history/replayed.ts";
+import { idsIn, type ReplayedMessage } from "../history/replayed.ts";
 import {
   type CallRecord,
   isTurn,
   type MessageRecord,
   openFrontendCalls,
+  rootOf,
   type TimelineItem,
   type TurnRecord,
 } from "../ledger/records.ts";
@@ -15,6 +16,16 @@ import type { Thread } from "../ledger/thread.ts";
 /** A recorded turn, by its id alone. */
 export function referenceTo({ turn }: TurnRecord): ReplayedMessage {
   return { id: turn.id, role: "assistant" };
+}
+
+/** The recorded top-level turns that a message refers to, each as often as it does. */
+export function rootsIn(message: ReplayedMessage, thread: Thread): TurnRecord[] {
+  const roots: TurnRecord[] = [];
+  for (const id of idsIn(message)) {
+    const record = thread.turn(id);
+    if (record) roots.push(rootOf(record));
+  }
+  return roots;
 }
 
 /** What the model is given. */

@@ -4,6 +4,7 @@ import { withoutSubagentWords } from "../../history/subagent-words.ts";
 import { textOf } from "../../history/transcript.ts";
 import type { RunRecord, TurnRecord } from "../../ledger/records.ts";
 import type { Thread } from "../../ledger/thread.ts";
+import { addTo } from "../../lists.ts";
 import type { Holdings } from "./holdings.ts";
 
 /**
@@ -49,7 +50,7 @@ function turnsIn(message: MessageOf<"assistant">, thread: Thread): ReplayedMessa
   for (const call of message.toolCalls ?? []) {
     const record = thread.call(call.id);
     const id = record?.handedAs?.messageId ?? record?.madeIn.turn.id ?? message.id;
-    calls.set(id, [...(calls.get(id) ?? []), call]);
+    addTo(calls, id, call);
   }
   const ids = [...new Set([...words.keys(), ...calls.keys()])];
   if (ids.length === 1) return [message];

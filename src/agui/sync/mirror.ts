@@ -13,7 +13,7 @@ import {
 import type { Thread } from "../../ledger/thread.ts";
 import { itemNamed } from "../../thread/branch.ts";
 import type { Opening } from "../../thread/command.ts";
-import { referenceTo, visibleMessages } from "../../thread/conversation.ts";
+import { referenceTo, rootsIn, visibleMessages } from "../../thread/conversation.ts";
 import type { Channel } from "../channel.ts";
 import { replay } from "../streams.ts";
 import { nestsSubagents, withoutSubagents, withTurnsApart } from "./assistant-ui.ts";
@@ -149,12 +149,8 @@ export class Mirror {
     const { holdings, replay } = this.#options;
     const { conversation, inPlay } = replay as NonNullable<typeof replay>;
     if (inPlay.size === 0 && conversation === holdings.messages) return "nothing";
-    const isInPlay = (id: string) => {
-      const record = this.thread.turn(id);
-      return record !== undefined && inPlay.has(rootOf(record));
-    };
     const isUntouched = (message: ReplayedMessage, index: number) =>
-      message === holdings.messages[index] && !idsIn(message).some(isInPlay);
+      message === holdings.messages[index] && !rootsIn(message, this.thread).some((root) => inPlay.has(root));
     const first = conversation.findIndex((message, index) => !isUntouched(message, index));
     const from = first < 0 ? conversation.length : first;
     return { conversation: conversation.slice(from), holdings: holdings.messages.slice(from) };

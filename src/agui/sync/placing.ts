@@ -1,11 +1,12 @@
 /** Under client history, puts recorded turns back into the client's messages. Page and model both read the result. */
-import { idsIn, type ReplayedMessage } from "../../history/replayed.ts";
+import type { ReplayedMessage } from "../../history/replayed.ts";
 import { textOf } from "../../history/transcript.ts";
 import { questionIdOf } from "../../ledger/exchange.ts";
-import { rootOf, type TurnRecord } from "../../ledger/records.ts";
+import type { TurnRecord } from "../../ledger/records.ts";
 import type { Thread } from "../../ledger/thread.ts";
+import { addTo } from "../../lists.ts";
 import type { ResumeEntry } from "../../thread/command.ts";
-import { referenceTo } from "../../thread/conversation.ts";
+import { referenceTo, rootsIn } from "../../thread/conversation.ts";
 import type { Intake } from "./intake.ts";
 
 /** Puts each turn where it was made, even if the client has lost it, cut it short, or got it after a later message. */
@@ -34,15 +35,12 @@ interface Layout {
 
 function layoutOf(messages: readonly ReplayedMessage[], thread: Thread): Layout {
   const layout: Layout = { messages, ofTurn: new Map(), lastQuestion: [] };
-  for (const [index, message] of messages.entries()) {
-    layout.lastQuestion.push(message.role === "user" ? index : (layout.lastQuestion.at(-1) ?? -1));
-    for (const id of idsIn(message)) {
-      const record = thread.turn(id);
-      if (!record) continue;
-      const indexes = layout.ofTurn.get(rootOf(record)) ?? [];
-      indexes.push(index);
-      layout.ofTurn.set(rootOf(record), indexes);
-    }
+  let lastQuestion = -1;
+  for (let index = 0; index < messages.length; index++) {
+    const message = messages[index] as ReplayedMessage;
+    if (message.role === "user") lastQuestion = index;
+    layout.lastQuestion.push(lastQuestion);
+    for (const root of rootsIn(message, thread)) addTo(layout.ofTurn, root, index);
   }
   return layout;
 }

@@ -58,7 +58,8 @@ function matchCopies(
   }
   const copies: Copies = new Map();
   let hasSurplus = false;
-  for (const [index, copy] of holdings.entries()) {
+  for (let index = 0; index < holdings.length; index++) {
+    const copy = holdings[index] as ReplayedMessage;
     const namesakes = namesOf(copy)
       .map((name) => byName.get(name))
       .find(Boolean);
@@ -103,8 +104,8 @@ function differs(copy: ReplayedMessage, whole: Message): boolean {
 
 /** A failure's reason may be in `error` alone. */
 function isSameResult(copy: ReplayedMessage & { role: "tool" }, whole: Message): boolean {
-  const [theirs, ours] = [textIn(copy), textIn(whole)];
-  return isSameText(theirs.trim(), ours.trim()) || (Boolean(copy.error) && ours.includes(copy.error as string));
+  const ours = textIn(whole);
+  return isSameText(textIn(copy).trim(), ours.trim()) || (Boolean(copy.error) && ours.includes(copy.error as string));
 }
 
 /** The first message that the client would have after one that should follow it. What it lacks, it puts last. */

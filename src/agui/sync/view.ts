@@ -1,9 +1,11 @@
 /** The messages that a client should hold: a conversation, with its recorded turns written out from the ledger. */
 import type { Message, ToolCall } from "@ag-ui/core";
-import { idsIn, type ReplayedMessage } from "../../history/replayed.ts";
+import type { ReplayedMessage } from "../../history/replayed.ts";
 import { writeAssistant, writeCall, writeReplayed, writeResult } from "../../history/write.ts";
-import { type CallRecord, rootOf, type TurnRecord, wireIdOf } from "../../ledger/records.ts";
+import { type CallRecord, type TurnRecord, wireIdOf } from "../../ledger/records.ts";
 import type { Thread } from "../../ledger/thread.ts";
+import { addTo } from "../../lists.ts";
+import { rootsIn } from "../../thread/conversation.ts";
 import { tagOf } from "../streams.ts";
 
 export interface ViewOptions {
@@ -35,7 +37,7 @@ export class View {
     const messages: Message[] = [];
     const ownMetadata = new Map<string, object>();
     for (const message of conversation) {
-      const roots = this.#rootsOf(message).filter(isWrittenOut);
+      const roots = rootsIn(message, this.#thread).filter(isWrittenOut);
       if (roots.length === 0) messages.push(writeReplayed(message, legacy));
       else if ("metadata" in message && message.metadata) ownMetadata.set(message.id, message.metadata);
       for (const root of roots) {
@@ -50,20 +52,11 @@ export class View {
     });
   }
 
-  #rootsOf(message: ReplayedMessage): TurnRecord[] {
-    return idsIn(message).flatMap((id) => {
-      const record = this.#thread.turn(id);
-      return record ? rootOf(record) : [];
-    });
-  }
-
   /** A turn with its results and its sub-agents' turns. */
   #write({ turn, calls, parent }: TurnRecord): Message[] {
     const byMessage = new Map<string, CallRecord[]>([[turn.id, []]]);
-    for (const record of calls.filter((one) => this.#shows(one))) {
-      const messageId = record.handedAs?.messageId ?? turn.id;
-      byMessage.set(messageId, [...(byMessage.get(messageId) ?? []), record]);
-    }
+    for (const record of calls)
+      if (this.#shows(record)) addTo(byMessage, record.handedAs?.messageId ?? turn.id, record);
 
     const reasoning = turn.parts.flatMap((part): Message[] =>
       part.type === "reasoning" && part.text !== "" ? [{ id: part.id, role: "reasoning", content: part.text }] : [],
