@@ -74,8 +74,8 @@ export class Encoder {
     const { legacy } = this.#input;
     const channel = this.#channel;
     this.#alsoShown = alsoShown;
-    const client = { holdings, replay, mayBeEmpty, isAstray, legacy };
-    this.#mirror = new Mirror({ ...client, opening, channel, urlOf, isShown, argsSoFar });
+    const options = { opening, holdings, replay, mayBeEmpty, isAstray, legacy, channel, urlOf, isShown, argsSoFar };
+    this.#mirror = new Mirror(options);
     this.#mirror.catchUp();
   }
 
@@ -148,8 +148,7 @@ export class Encoder {
     await this.#channel.drained();
     const { unansweredCalls, failure } = this.#channel;
     // A client that lacks messages must take neither the response for a success nor itself for up to date.
-    const { version: _, ...unversioned } = ending;
-    const told = failure ? { ...unversioned, outcome: failed(failure) } : ending;
+    const told = failure ? { ...ending, version: undefined, outcome: failed(failure) } : ending;
     for (const event of lastEvents(this.#input, told, { unansweredCalls, isStored: this.#options.isStored }))
       this.#send(event);
   }

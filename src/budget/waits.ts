@@ -11,6 +11,7 @@ export class Waits {
 
   /** Settles as `work` does. If that takes too long, rejects as `overloaded`, with `lateMessage`. */
   for<T>(work: T | PromiseLike<T>, lateMessage: string): Promise<T> {
+    if (!isThenable(work)) return Promise.resolve(work);
     return new Promise((resolve, reject) => {
       const stopWaiting = () => {
         clearTimeout(timer);
@@ -29,4 +30,8 @@ export class Waits {
   refuseAll(error: TurnbridgeError): void {
     for (const refuse of this.#refusers) refuse(error);
   }
+}
+
+function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T> {
+  return typeof (value as Partial<PromiseLike<T>> | undefined)?.then === "function";
 }

@@ -77,9 +77,9 @@ async function inflate(chunks: Uint8Array[], inflater: Inflater, share: Share, l
 async function parse(chunks: Uint8Array[], share: Share, limits: Limits): Promise<unknown> {
   const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
   refuseLargeBody(length, limits);
-  const letOthersRun = length < LARGE_BYTES ? () => undefined : () => nextTurn();
+  const isLarge = length >= LARGE_BYTES;
 
-  await letOthersRun();
+  if (isLarge) await nextTurn();
   const bytes = Buffer.concat(chunks.splice(0), length);
   const values = countValues(bytes, limits.bodyValues);
   if (values > limits.bodyValues) {
@@ -89,10 +89,10 @@ async function parse(chunks: Uint8Array[], share: Share, limits: Limits): Promis
   share.shrinkTo(weight);
   await share.growTo(weight);
 
-  await letOthersRun();
+  if (isLarge) await nextTurn();
   const text = utf8.decode(bytes);
-  await letOthersRun();
+  if (isLarge) await nextTurn();
   const value: unknown = JSON.parse(text);
-  await letOthersRun();
+  if (isLarge) await nextTurn();
   return value;
 }

@@ -14,7 +14,7 @@ import type { Loop } from "../run/loop.ts";
 import type { CloseOptions } from "../thread/host.ts";
 import { type Body, type HeaderOf, readJson, requireJson } from "./body.ts";
 import { streamEvents } from "./event-stream.ts";
-import { type Identity, refusalOf, scopeOf } from "./identity.ts";
+import { type Identity, refusalOf, scopeFrom } from "./identity.ts";
 import { checkOptions, type EndpointOptions } from "./options.ts";
 import { Outbox, type Outlet } from "./outbox.ts";
 import { errorReply, jsonReply, largeJsonReply, type Reply, type StreamReply, streamHeaders } from "./reply.ts";
@@ -84,7 +84,8 @@ export class Endpoint<Req> {
     const { host, loop, threads } = this.#bridge;
     if (!this.#offers(route)) throw new TurnbridgeError("not_found", 'This route needs history: "server".');
     if (request.method === "POST" || request.method === "PATCH") requireJson(request.header);
-    const scope = await this.#waits.for(scopeOf(this.#identity, request.native), tookTooLong("scope"));
+    const { scope: scopeOf } = this.#identity;
+    const scope = scopeOf ? scopeFrom(await this.#waits.for(scopeOf(request.native), tookTooLong("scope"))) : "";
 
     switch (route.name) {
       case "run":

@@ -10,9 +10,9 @@ export interface Identity<Req, Values> {
   values?: (request: Req) => Values | Promise<Values>;
 }
 
-export async function scopeOf<Req>({ scope }: Identity<Req, unknown>, request: Req): Promise<string> {
-  if (!scope) return "";
-  const named = (await scope(request)) ?? "";
+/** Checks what the app's `scope` function returned. */
+export function scopeFrom(returned: Scope): string {
+  const named = returned ?? "";
   if (named === "" || (named as unknown) === false) throw refusal(401);
   // An object would read as "[object Object]", and put every user in one scope.
   const key = Number.isSafeInteger(named) ? String(named) : named;

@@ -77,7 +77,8 @@ export class Fold {
   #addTurn({ turn, parent: parentId, after, hasPageContext }: EntryOf<"turn">, position: number): void {
     if (hasPageContext) turn.pageContext = this.runs.given.pageContext;
     const parent = parentId === undefined ? undefined : known(this.turns.callsById, parentId);
-    const [state, run] = [this.states.latest, this.runs.latest];
+    const state = this.states.latest;
+    const run = this.runs.latest;
     const record: TurnRecord = { position, state, turn, run, parent, after, calls: [], pauses: [], isLeft: false };
     this.turns.add(this.states.reach(record));
     (parent?.children ?? this.branches.current).push(record);

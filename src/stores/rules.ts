@@ -1,5 +1,5 @@
 /** Parts of the store contract that all stores keep in the same way. */
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { TurnbridgeError } from "../errors.ts";
 import { type Acquired, keyId, type Signal, type Store, type ThreadKey } from "../ledger/store.ts";
 
@@ -7,7 +7,7 @@ const SIGNALS: readonly Signal[] = ["stop", "follow"];
 
 /** All that stays of a deleted thread. */
 export function keyHash(key: ThreadKey): Buffer {
-  return createHash("sha256").update(keyId(key)).digest();
+  return hash("sha256", keyId(key), "buffer");
 }
 
 /** Whether an append was written before. It throws if the append would leave a gap. */

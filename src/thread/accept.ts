@@ -24,9 +24,18 @@ export async function accept(
   ledger.isTentative = history === "client" && onlyAsks(command, session, answers);
   leaveBranch(ledger, command);
   const given = changesTo(thread.given, command.given);
-  const [continues, sentState] = [repeats?.entry.key, command.state?.sent];
-  const [runId, settles] = [caller.runId, command.kind === "settle" || undefined];
-  ledger.add({ type: "run", runId, key, continues, agent, history, exchange, settles, given, sentState });
+  ledger.add({
+    type: "run",
+    runId: caller.runId,
+    key,
+    continues: repeats?.entry.key,
+    agent,
+    history,
+    exchange,
+    settles: command.kind === "settle" || undefined,
+    given,
+    sentState: command.state?.sent,
+  });
   saveState(session);
 
   for (const answer of answers) {

@@ -52,18 +52,19 @@ export class Application {
       const isLeftToRecover = wasAborted(ending.outcome) && control.isShuttingDown;
       ending = await this.#end(ending.outcome, isLeftToRecover).catch((error) => ({ outcome: failed(error) }));
     }
-    const ignored = [...(this.#command.ignored ?? []), ...(ending.ignored ?? [])];
-    return { ...ending, ignored, usage: usage.totals, state, version: ledger.length };
+    const ignored = (this.#command.ignored ?? []).concat(ending.ignored ?? []);
+    return Object.assign(ending, { ignored, usage: usage.totals, state, version: ledger.length });
   }
 
   async #carryOut(): Promise<Ending> {
-    const [loop, command, session] = [this.#loop, this.#command, this.#session];
+    const loop = this.#loop;
+    const command = this.#command;
+    const session = this.#session;
     const { answers, problems } = await checkResume(loop, session, command.resume);
     if (problems.size > 0) return this.#turnBack(problems);
     if (command.kind === "amend") return this.#amend();
 
-    const outcomeOfCall = await reviewed(loop, session, command.outcome);
-    await accept(session, loop.name, { ...command, outcome: outcomeOfCall }, answers, () => this.#mayJoin());
+    await accept(session, loop.name, await reviewed(loop, session, command), answers, () => this.#mayJoin());
     this.#hasBegun = true;
     if (command.givesUp) throw new TurnbridgeError("run_lost", "The run's process has died too often to try again.");
     const { wasRefused, outcome } = await runApprovedCalls(loop, session);
@@ -95,7 +96,9 @@ export class Application {
   }
 
   async #converse(): Promise<Outcome> {
-    const [loop, command, session] = [this.#loop, this.#command, this.#session];
+    const loop = this.#loop;
+    const command = this.#command;
+    const session = this.#session;
     if (this.#mayJoin()) joinOutcomes(session);
     const { turns, pending, hasQuestion } = planRun(session, command);
     const answersNow = session.answered.filter((pause) => asksChat(pause) && !pause.call?.call.result);

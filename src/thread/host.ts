@@ -116,7 +116,8 @@ export class Host {
     const { signal, stopSignal, onSignal } = control;
     const waiting = { limits, logger, signal, onSignal, isImpatient: request.isImpatient };
     const { lease, acquired, release } = await this.leases.take({ namespace, scope, threadId }, waiting);
-    const [share, filesShare] = [this.shareOf("threads"), this.shareOf("files")];
+    const share = this.shareOf("threads");
+    const filesShare = this.shareOf("files");
     const ledger = new Ledger({ store, lease, limits, share, signal, onFailure: (error) => control.abort(error) });
     const repairs = new Repairs((repair) => listener.onRepair?.(repair));
     void control.lost.then(() => ledger.loseLease());

@@ -33,11 +33,12 @@ export async function runApprovedCalls(
 }
 
 /** Lets the loop's hooks see an outcome before it is recorded, since one may be there to redact it. */
-export async function reviewed(loop: Loop, session: Session, outcome: Command["outcome"]): Promise<Command["outcome"]> {
-  if (!outcome || !loop.reviewOutcome) return outcome;
-  const { call: record, result } = outcome;
+export async function reviewed(loop: Loop, session: Session, command: Command): Promise<Command> {
+  if (!command.outcome || !loop.reviewOutcome) return command;
+  const { call: record, result: given } = command.outcome;
   const run = runAround(loop, session, record);
-  return { call: record, result: await loop.reviewOutcome(run, pathOf(record.madeIn), record.call.id, result) };
+  const result = await loop.reviewOutcome(run, pathOf(record.madeIn), record.call.id, given);
+  return { ...command, outcome: { call: record, result } };
 }
 
 /** The run for one call outside its turn. */

@@ -80,7 +80,7 @@ export class Connection {
     const mustSync = writes.some(({ sync }) => sync);
     try {
       const results = await this.#attempt(writes[0].deadline, mustSync ? () => this.#synced(transaction) : transaction);
-      for (const [index, write] of writes.entries()) write.resolve(results[index]);
+      for (let index = 0; index < writes.length; index++) writes[index]?.resolve(results[index]);
     } catch (error) {
       if (writes.length === 1) writes[0].reject(error);
       else for (const write of writes) await this.#commit([write]);
