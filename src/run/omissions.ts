@@ -12,6 +12,9 @@ export interface Cut {
   text: string;
 }
 
+/** A cut by what it replaces, so that it can be found again in a later run's turns. */
+export type KnownCut = Pick<EntryOf<"summary">, "through" | "digest" | "text">;
+
 const NO_PAGE_CONTEXT = "[The page's context was left out, because it is too long for the model.]";
 
 /**
@@ -23,6 +26,7 @@ export class Omissions {
   readonly #turns: readonly Turn[];
   readonly #emit: (event: LoopEvent) => void;
   #cutOnTrial: Cut | undefined;
+  #recalledCut: Cut | undefined;
   readonly #marksOnTrial = new Map<Turn, Mark[]>();
   #pageContextIs: "sent" | "on trial" | "left out" = "sent";
 
@@ -33,7 +37,7 @@ export class Omissions {
   }
 
   get cut(): Cut | undefined {
-    return this.#cutOnTrial ?? this.#recordedCut();
+    return this.#cutOnTrial ?? this.#recalledCut ?? this.#recordedCut();
   }
 
   /** The page's context as the model is to be sent it. */
@@ -100,6 +104,24 @@ export class Omissions {
     this.#emit(leftOut({ what: "context", id: this.#session.caller.runId, of: "model" }));
   }
 
+  /**
+   * For a cut that only saves tokens. If the run would be stored for it alone, it holds without that, and is returned
+   * for a later run to `recall`. Otherwise it stays on trial.
+   */
+  confirmWithoutStoring(): KnownCut | undefined {
+    const cut = this.#cutOnTrial;
+    if (!cut || !this.#session.ledger.isTentative) return undefined;
+    this.#recalledCut = cut;
+    this.#cutOnTrial = undefined;
+    return this.#announce(cut);
+  }
+
+  /** It is ignored if it no longer fits the history, or if a recorded cut goes further. */
+  recall(known: KnownCut): void {
+    const cut = this.#find(known);
+    if (cut && cut.length > (this.cut?.length ?? 0)) this.#recalledCut = cut;
+  }
+
   mark(turn: Turn, mark: Mark = {}): void {
     this.#record({ type: "blocked", messageId: keyOf(turn), digest: digestOf(turn.parts), ...mark });
     for (const what of leftOutBy(mark, turn)) this.#emit(leftOut({ ...what, of: "model" }));
@@ -114,12 +136,17 @@ export class Omissions {
     return question ? [question, ...kept] : kept;
   }
 
-  #recordCut({ length, text }: Cut): void {
+  #recordCut(cut: Cut): void {
+    this.#recalledCut = undefined;
+    this.#record({ type: "summary", ...this.#announce(cut) });
+  }
+
+  #announce({ length, text }: Cut): KnownCut {
     const replaced = this.#turns.slice(0, length);
     const digest = this.#session.history === "client" ? fingerprint(replaced) : "";
     const through = (replaced.at(-1) as Turn).id;
-    this.#record({ type: "summary", through, digest, text });
     this.#emit(leftOut({ what: "turns", id: through, of: "model" }));
+    return { through, digest, text };
   }
 
   #record(entry: EntryOf<"blocked" | "summary">): void {
@@ -129,14 +156,19 @@ export class Omissions {
 
   /** The latest cut that still fits the history, which a client that keeps it may have edited since. */
   #recordedCut(): Cut | undefined {
-    const turns = this.#turns;
-    const { ledger, history } = this.#session;
-    for (const { through, digest, text } of ledger.thread.summaries.toReversed()) {
-      const length = turns.findLastIndex(({ id }, index) => id === through && index < turns.length - 1) + 1;
-      if (length === 0) continue;
-      if (history === "server" || fingerprint(turns.slice(0, length)) === digest) return { length, text };
+    for (const known of this.#session.ledger.thread.summaries.toReversed()) {
+      const cut = this.#find(known);
+      if (cut) return cut;
     }
     return undefined;
+  }
+
+  #find({ through, digest, text }: KnownCut): Cut | undefined {
+    const turns = this.#turns;
+    const length = turns.findLastIndex(({ id }, index) => id === through && index < turns.length - 1) + 1;
+    if (length === 0) return undefined;
+    const fits = this.#session.history === "server" || fingerprint(turns.slice(0, length)) === digest;
+    return fits ? { length, text } : undefined;
   }
 
   get #hasMarks(): boolean {

@@ -7,7 +7,7 @@ import * as sdk from "@strands-agents/sdk";
 import sharp from "sharp";
 import { ToolError } from "turnbridge";
 import { contextOf, strands } from "turnbridge/strands";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { deferred } from "../../src/abort.ts";
 import { blocksOf } from "../models/support.ts";
@@ -15,6 +15,7 @@ import { call, resolved, user } from "../support/world.ts";
 import { byAgent, configured, prepared, strandsWorld, textsOf } from "./support.ts";
 
 const withTool = (callback) => configured(({ define }) => ({ tools: [define("work", callback)] }));
+const windowOfFour = () => ({ conversationManager: new sdk.SlidingWindowConversationManager({ windowSize: 4 }) });
 const work = [call("work")];
 
 test("a tool reaches scope, values and the shared state", async () => {
@@ -135,13 +136,72 @@ test("appState lasts across requests, and is not sent", async () => {
 });
 
 test.each(["client", "server"])("a sliding window holds across requests under %s history", async (history) => {
-  const make = configured(() => ({ conversationManager: new sdk.SlidingWindowConversationManager({ windowSize: 4 }) }));
-  const world = await strandsWorld(make, { endpoint: { history } });
+  const world = await strandsWorld(configured(windowOfFour), { endpoint: { history } });
   const chat = world.chat();
   for (const text of ["a", "b", "c", "d", "e"]) await chat.say(text);
 
   expect(textsOf(world.lastRequest())).toEqual(["c", "done", "d", "done", "e"]);
   expect(chat.client.messages).toHaveLength(10);
+});
+
+test("under client history, a run that only speaks writes nothing for its window", async () => {
+  const world = await strandsWorld(configured(windowOfFour), { endpoint: { history: "client" } });
+  const append = vi.spyOn(world.store, "append");
+  const chat = world.chat();
+  for (const text of ["a", "b"]) await chat.say(text);
+  const { events } = await chat.say("c");
+
+  expect(append).not.toHaveBeenCalled();
+  expect(events.filter(({ name }) => name === "turnbridge.left_out")).toMatchObject([{ value: { what: "turns" } }]);
+
+  chat.client.messages[0].content = "edited";
+  await chat.say("d");
+  expect(textsOf(world.lastRequest())[0]).toBe("edited");
+
+  world.restart();
+  await chat.say("e");
+  expect(textsOf(world.lastRequest())).toHaveLength(9);
+  await chat.say("f");
+  expect(textsOf(world.lastRequest())).toEqual(["d", "done", "e", "done", "f"]);
+});
+
+test("under client history, a run that makes a call stores its window", async () => {
+  const replies = ["A", "B", "C", [call("lookup", { q: "d" })], "D"];
+  const world = await strandsWorld(configured(windowOfFour), { replies, endpoint: { history: "client" } });
+  const chat = world.chat();
+  for (const text of ["a", "b", "c", "d"]) await chat.say(text);
+  world.restart();
+  await chat.say("e");
+
+  expect(textsOf(world.lastRequest())[0]).toBe("d");
+});
+
+test.each([
+  ["after an overflow", {}, [{ failWith: "context_overflow" }]],
+  ["in advance", { proactiveCompression: { compressionThreshold: 0.5 } }, []],
+])("a summary that is made %s counts in the usage of its run alone", async (_, config, refusal) => {
+  const make = configured(() => ({
+    conversationManager: new sdk.SummarizingConversationManager({
+      summaryRatio: 0.8,
+      preserveRecentMessages: 1,
+      ...config,
+    }),
+  }));
+  const [asked, wait] = [deferred(), deferred()];
+  function summary() {
+    asked.resolve();
+    return [{ wait: wait.promise }, { text: "The gist." }];
+  }
+  const world = await strandsWorld(make, { replies: ["A", ...refusal, summary], model: { contextWindowLimit: 1000 } });
+  const chat = world.chat();
+  await chat.say("a");
+  const summarizing = chat.say("long ".repeat(1000));
+  await asked.promise;
+  const other = await world.chat().say("Hi");
+  wait.resolve();
+
+  expect((await summarizing).last.usage).toMatchObject([{ inputTokens: 20, outputTokens: 10 }]);
+  expect(other.last.usage).toMatchObject([{ inputTokens: 10, outputTokens: 5 }]);
 });
 
 test("a summary is made once, and then stands for the turns that it replaced", async () => {

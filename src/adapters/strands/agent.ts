@@ -1,7 +1,7 @@
 /** A Strands agent as a loop, at the top or below another. */
 import { type Agent, type Tool as StrandsTool, ToolStreamEvent, ToolStreamUpdateEvent } from "@strands-agents/sdk";
 import { ToolError } from "../../errors.ts";
-import { callsOf, textPart } from "../../history/transcript.ts";
+import { callsOf, type ToolResult, textPart } from "../../history/transcript.ts";
 import { loneCalls } from "../../run/lone-calls.ts";
 import { failed, type Loop, type Outcome, wasAborted } from "../../run/loop.ts";
 import { cancelled } from "../../run/results.ts";
@@ -9,7 +9,7 @@ import type { Run } from "../../run/run.ts";
 import type { Subagent } from "../../run/subagent.ts";
 import type { Tool } from "../../run/tool.ts";
 import { traceAgent } from "../../telemetry.ts";
-import { AppState } from "./app-state.ts";
+import { AppState, restoreAppState } from "./app-state.ts";
 import { type Company, exclusively, settingFor } from "./company.ts";
 import { Conversation } from "./conversation.ts";
 import { type AgentTool, isAgentTool, preservesContext } from "./internals.ts";
@@ -18,6 +18,7 @@ import { type Execution, runLeaf } from "./leaf.ts";
 import { factsOf } from "./models.ts";
 import { CANCELLED, finishedBy, OUT_OF_STEPS } from "./outcome.ts";
 import { resumeCall, resumeTurn } from "./resume.ts";
+import { reviewOutcome } from "./review.ts";
 import { adopt } from "./tools.ts";
 
 export class AgentLoop implements Loop {
@@ -32,8 +33,10 @@ export class AgentLoop implements Loop {
   readonly #loneCalls = loneCalls(
     (name) => this.#toolNamed(name),
     (run, callId) => this.#borrow(() => this.#serveOwnCall(run, callId)),
+    (run, callId, result) => this.#borrow(() => this.#reviewOwnOutcome(run, callId, result)),
   );
   readonly serveCall = this.#loneCalls.serveCall;
+  readonly reviewOutcome = this.#loneCalls.reviewOutcome;
   readonly checkEdit = this.#loneCalls.checkEdit;
 
   constructor(agent: Agent, company: Company, handed: Handed = {}, above: readonly Agent[] = []) {
@@ -59,6 +62,7 @@ export class AgentLoop implements Loop {
   async #converse(run: Run, handed: Handed): Promise<Outcome> {
     const agent = this.#agent;
     if (run.forcedTool === undefined) run.frontendToolsBeside({ has: (name) => !!agent.toolRegistry.get(name) });
+    this.#company.cuts.recall(run);
     const conversation = new Conversation(run, agent);
     const appState = new AppState(run, agent, run.turns);
     const invocation = () => this.#invocation(run, conversation, appState);
@@ -88,6 +92,12 @@ export class AgentLoop implements Loop {
     if (!pending.isReady) return;
     if (outcome.status === "failed") throw outcome.error;
     if (outcome === CANCELLED) await pending.finish(pending.refuse({ result: cancelled(true) }));
+  }
+
+  #reviewOwnOutcome(run: Run, callId: string, result: ToolResult): Promise<ToolResult> {
+    // Here `run.turns` is the top agent's conversation, also for a sub-agent's call.
+    restoreAppState(run, this.#agent, run.parent ? [run.call(callId).turn] : run.turns);
+    return reviewOutcome(run, this.#agent, callId, result);
   }
 
   #invocation(run: Run, conversation: Conversation, appState: AppState): Invocation {

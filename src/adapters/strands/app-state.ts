@@ -10,16 +10,10 @@ export class AppState {
   readonly #agent: Agent;
   #saved: string;
 
-  /** Restores what the newest of `turns` left. */
   constructor(run: Run, agent: Agent, turns: readonly { id: string }[]) {
     this.#run = run;
     this.#agent = agent;
-    const noted = turns.findLast(({ id }) => run.noted(id, NOTE) !== undefined);
-    if (noted) {
-      agent.appState.clear();
-      const values = run.noted(noted.id, NOTE) as Record<string, JSONValue>;
-      for (const [key, value] of Object.entries(values)) agent.appState.set(key, value);
-    }
+    restoreAppState(run, agent, turns);
     this.#saved = JSON.stringify(agent.appState.getAll());
   }
 
@@ -29,4 +23,13 @@ export class AppState {
     if (evenIfUnchanged || json !== this.#saved) this.#run.note(id, NOTE, values);
     this.#saved = json;
   }
+}
+
+/** Restores what the newest of `turns` left. */
+export function restoreAppState(run: Run, agent: Agent, turns: readonly { id: string }[]): void {
+  const noted = turns.findLast(({ id }) => run.noted(id, NOTE) !== undefined);
+  if (!noted) return;
+  agent.appState.clear();
+  const values = run.noted(noted.id, NOTE) as Record<string, JSONValue>;
+  for (const [key, value] of Object.entries(values)) agent.appState.set(key, value);
 }

@@ -7,6 +7,7 @@ import type { Run } from "../../run/run.ts";
 import type { Subagent } from "../../run/subagent.ts";
 import type { CallDisplay } from "../../run/tool.ts";
 import { BACKGROUND_TASKS_TOOL, isAgentTool, silence, usesCheckpoints } from "./internals.ts";
+import type { UnstoredCuts } from "./unstored-cuts.ts";
 
 export type Orchestrator = Graph | Swarm;
 export type Member = Agent | Orchestrator;
@@ -29,14 +30,16 @@ const QUEUE = Symbol("turnbridge.queue");
 export class Company {
   readonly root: Member;
   readonly rules: Rules;
+  readonly cuts: UnstoredCuts;
   readonly #members = new Set<Member>();
 
-  constructor(root: Member, rules: Rules) {
+  constructor(root: Member, rules: Rules, cuts: UnstoredCuts) {
     if (!isMember(root)) {
       throw misconfigured("The function given to strands() must return an Agent, Graph or Swarm of the installed SDK.");
     }
     this.root = root;
     this.rules = rules;
+    this.cuts = cuts;
     this.#admit(root);
   }
 

@@ -1,7 +1,9 @@
 import type { ToolContext as StrandsToolContext } from "@strands-agents/sdk";
 import { TurnbridgeError } from "../../errors.ts";
 import type { Context, ToolContext } from "../../run/context.ts";
+import type { Run } from "../../run/run.ts";
 import type { AnyState } from "../../run/state.ts";
+import type { Wiring } from "./wiring.ts";
 
 /** As a tool of our own has it. `defer` returns its argument, for the tool to return. */
 export interface CallContext<Values = unknown, State = AnyState> extends Omit<ToolContext<Values, State>, "defer"> {
@@ -10,6 +12,12 @@ export interface CallContext<Values = unknown, State = AnyState> extends Omit<To
 
 /** A registered symbol, so that a tool which imports another copy of the package finds its context too. */
 export const CONTEXT = Symbol.for("turnbridge.strands.context");
+
+/** Lets the agent's hooks and middleware find the request. */
+export function provideContext(run: Run, wiring: Wiring): void {
+  Reflect.set(wiring.agent, CONTEXT, run.context({}));
+  wiring.keep(() => Reflect.set(wiring.agent, CONTEXT, undefined));
+}
 
 /** What turnbridge knows of the request, for a Strands tool. Give it the tool's own context. */
 export function contextOf<Values = unknown, State = AnyState>(

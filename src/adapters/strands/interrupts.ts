@@ -1,5 +1,11 @@
 /** Strands' interrupts as recorded questions. Strands' own record of them ends with the request. */
-import type { InterruptParams, JSONValue } from "@strands-agents/sdk";
+import type {
+  BeforeToolCallEvent,
+  BeforeToolsEvent,
+  ExecuteToolContext,
+  InterruptParams,
+  JSONValue,
+} from "@strands-agents/sdk";
 import type { Question } from "../../run/context.ts";
 import type { Run } from "../../run/run.ts";
 
@@ -30,8 +36,16 @@ export class Interrupts {
     this.#run = run;
   }
 
+  answerHooks(ownerId: string, event: BeforeToolsEvent | BeforeToolCallEvent): void {
+    event.interrupt = this.#answering(ownerId, "hook", event.interrupt.bind(event));
+  }
+
+  answerMiddleware(context: ExecuteToolContext): ExecuteToolContext {
+    return { ...context, interrupt: this.#answering(context.toolUse.toolUseId, "middleware", context.interrupt) };
+  }
+
   /** Wraps Strands' `interrupt` so that it returns a recorded answer, and otherwise notes the question. */
-  answering<Interrupt extends (params: InterruptParams) => unknown>(
+  #answering<Interrupt extends (params: InterruptParams) => unknown>(
     ownerId: string,
     place: string,
     interrupt: Interrupt,

@@ -18,7 +18,7 @@ import { takeBackPredictions } from "../../run/settle.ts";
 import type { AppState } from "./app-state.ts";
 import type { Company } from "./company.ts";
 import { contentOf, isBlankText } from "./content.ts";
-import { CONTEXT } from "./context.ts";
+import { provideContext } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import { spareFirstCycleSpan } from "./cycle-span.ts";
 import { ModelCalls } from "./model-calls.ts";
@@ -105,8 +105,7 @@ export class Invocation {
 
   #guardInvocation(resumption: Resumption | undefined): void {
     const [run, agent, wiring] = [this.#run, this.#agent, this.#wiring];
-    Reflect.set(agent, CONTEXT, run.context({}));
-    wiring.keep(() => Reflect.set(agent, CONTEXT, undefined));
+    provideContext(run, wiring);
     // The port stops tools itself, and lets one finish that a person has answered for.
     this.#tools.isActive = resumption !== undefined;
     const cancelUnlessInTools = () => {
@@ -187,8 +186,11 @@ export class Invocation {
     const isPaused = result.stopReason === "interrupt" || this.#tools.isHolding;
     if (isPaused) await this.#tools.pause();
     const isCut = this.#conversation.tryCut();
-    // Recording a cut reads the whole history, and the last words should not wait for that.
-    if (isCut) await nextTurn();
+    if (isCut) {
+      // Recording a cut reads the whole history, and the last words should not wait for that.
+      await nextTurn();
+      if (!this.#run.signal.aborted) await this.#company.cuts.keep(this.#run);
+    }
     if (!this.#run.signal.aborted) this.#run.omissions.confirm();
     return isPaused ? pausedAt(this.#run, this.#lastTurn) : outcomeOf(this.#run, result, this.#lastTurn);
   }

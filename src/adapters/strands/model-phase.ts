@@ -7,12 +7,15 @@ import type { Run } from "../../run/run.ts";
 import type { Conversation } from "./conversation.ts";
 import type { ModelCalls } from "./model-calls.ts";
 import { StandIn } from "./stand-in.ts";
+import { countSummaries } from "./summaries.ts";
 import { FIRST, LAST, type Wiring } from "./wiring.ts";
 
 /** Joins the part of Strands' cycle in which it asks its model. */
 export function guardModelPhase(run: Run, wiring: Wiring, model: ModelCalls, conversation: Conversation): void {
   const { agent } = wiring;
-  wiring.hook(BeforeModelCallEvent, FIRST, async () => {
+  const watchModel = countSummaries(run, wiring);
+  wiring.hook(BeforeModelCallEvent, FIRST, async (event) => {
+    watchModel(event.model);
     model.discard();
     if (conversation.isStale) await conversation.refill(model.prompt);
   });
@@ -33,6 +36,7 @@ export function guardModelPhase(run: Run, wiring: Wiring, model: ModelCalls, con
   );
   wiring.hook(AfterModelCallEvent, FIRST, (event) => {
     if (event.model instanceof StandIn) Object.assign(event, { model: event.model.model });
+    watchModel(event.model);
   });
   wiring.hook(AfterModelCallEvent, LAST, async (event) => {
     if (event.retry || run.signal.aborted) return;

@@ -12,6 +12,7 @@ import { conform, nameShape } from "../../shapes.ts";
 import { AgentLoop } from "./agent.ts";
 import { Company, type Member, type Rules } from "./company.ts";
 import { orchestration } from "./orchestration.ts";
+import { UnstoredCuts } from "./unstored-cuts.ts";
 
 /** Called for each request. Every `Agent`, `Graph` and `Swarm` is made in here. Models and tools may be shared. */
 export type StrandsFactory<Values = unknown, State = AnyState> = (
@@ -62,12 +63,14 @@ export function strandsLoop(
   const { tools = {} } = options;
   const checkTools = (given: SettingsByTool) => void conform("The tools of strands()", settingsByToolShape, given);
   if (typeof tools !== "function") checkTools(tools);
+  const cuts = new UnstoredCuts();
 
   async function loopFor(run: Run): Promise<Loop> {
     const ctx = run.context({});
     const settings = typeof tools === "function" ? tools(ctx) : tools;
     if (settings !== tools) checkTools(settings);
-    const company = new Company(await factory(ctx, run), { ...checked, tools: settings, sharesSubagents } as Rules);
+    const rules = { ...checked, tools: settings, sharesSubagents } as Rules;
+    const company = new Company(await factory(ctx, run), rules, cuts);
     await company.checkSettings(name);
     const { root } = company;
     return root instanceof Agent ? new AgentLoop(root, company) : orchestration(root, company);
@@ -78,6 +81,8 @@ export function strandsLoop(
     description,
     serve: async (run) => (await loopFor(run)).serve(run),
     serveCall: async (run, path, callId) => (await loopFor(run)).serveCall?.(run, path, callId),
+    reviewOutcome: async (run, path, callId, result) =>
+      (await loopFor(run)).reviewOutcome?.(run, path, callId, result) ?? result,
     checkEdit: async (run, path, tool, input) => (await loopFor(run)).checkEdit?.(run, path, tool, input),
   };
 }

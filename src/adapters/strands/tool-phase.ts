@@ -89,8 +89,7 @@ export class ToolPhase {
         message.content.splice(0, message.content.length, ...words, ...calls.map(toolUseOf));
         this.begin(turn, calls);
       }
-      const { id } = this.turn as AssistantTurn;
-      event.interrupt = this.#interrupts.answering(id, "hook", event.interrupt.bind(event));
+      this.#interrupts.answerHooks((this.turn as AssistantTurn).id, event);
     });
     wiring.hook(AfterToolsEvent, LAST, (event) => {
       this.isActive = false;
@@ -104,14 +103,11 @@ export class ToolPhase {
     const { agent } = wiring;
     const calls = this.#calls;
     const holds = new Map<string, ExecuteToolContext["interrupt"]>();
-    wiring.hook(BeforeToolCallEvent, FIRST, (event) => {
-      event.interrupt = this.#interrupts.answering(event.toolUse.toolUseId, "hook", event.interrupt.bind(event));
-    });
+    wiring.hook(BeforeToolCallEvent, FIRST, (event) => this.#interrupts.answerHooks(event.toolUse.toolUseId, event));
     wiring.keep(
       agent.addMiddleware(ExecuteToolStage.Input, (context) => {
-        const { toolUseId } = context.toolUse;
-        holds.set(toolUseId, context.interrupt);
-        return { ...context, interrupt: this.#interrupts.answering(toolUseId, "middleware", context.interrupt) };
+        holds.set(context.toolUse.toolUseId, context.interrupt);
+        return this.#interrupts.answerMiddleware(context);
       }),
     );
     wiring.keep(

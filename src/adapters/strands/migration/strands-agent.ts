@@ -61,6 +61,7 @@ export class StrandsAgent implements Loop {
   readonly description: string;
   readonly serve: Loop["serve"];
   readonly serveCall: Loop["serveCall"];
+  readonly reviewOutcome: Loop["reviewOutcome"];
   readonly checkEdit: Loop["checkEdit"];
 
   constructor({ agent, name, description = "", config = {}, plugins = [] }: StrandsAgentOptions) {
@@ -86,6 +87,7 @@ export class StrandsAgent implements Loop {
     this.description = description;
     this.serve = loop.serve;
     this.serveCall = loop.serveCall;
+    this.reviewOutcome = loop.reviewOutcome;
     this.checkEdit = loop.checkEdit;
   }
 }
