@@ -269,6 +269,25 @@ describe("StoredThreadRunner", () => {
   });
 });
 
+test.for([
+  [true, 200],
+  [false, 500],
+])(
+  "a Stop that one agent fails at and another answers with %s gets %i, without the cause",
+  async ([stopped, status]) => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => logged.mockRestore());
+    const broken = await listen((_, response) => response.status(502).send("No route to db-7.internal"));
+    const working = await listen((_, response) => response.json({ stopped }));
+    const agents = { default: new HttpAgent({ url: working }), other: new HttpAgent({ url: broken }) };
+    const url = await serve(
+      new CopilotRuntime({ identifyUser: userOf, agents, runner: new StoredThreadRunner(() => agents) }),
+    );
+    const response = await post(`${url}/agent/default/stop/t`, "ada");
+    expect([response.status, await response.text()]).toEqual([status, expect.not.stringContaining("db-7")]);
+  },
+);
+
 describe("watch, in a page that reaches its agent through CopilotRuntime", () => {
   async function setUp(replies) {
     const agent = createAgent({ name: "support", model: scriptedModel(replies) });

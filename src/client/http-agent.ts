@@ -10,6 +10,7 @@ import {
   defer,
   EMPTY,
   finalize,
+  from,
   fromEvent,
   mergeMap,
   type Observable,
@@ -21,20 +22,22 @@ import {
 import { inOrder } from "./in-order.ts";
 import { Receipts } from "./receipts.ts";
 import { errorOf, requestAs, routeUrl } from "./requests.ts";
+import { stopAnswered, stopRun, withdrawStop } from "./stops.ts";
 import { sendTail } from "./tail.ts";
 
 const STOP_TIMEOUT_MS = 5_000;
 
-/**
- * Stop requests on their way, by thread id. A thread's next request waits for its stop, which could otherwise arrive
- * second and end the wrong run. This is not a field, because CopilotRuntime gives each request an agent of its own.
- */
-const stopping = new Map<string, Promise<void>>();
+/** A request whose answer is being read. */
+interface Reading {
+  input: RunAgentInput;
+  /** It is a run that has had no event, so the server may not have begun it. */
+  mayBeUnbegun: boolean;
+}
 
 /** AG-UI's `HttpAgent`, which also rejoins a thread, stops its run, and sends a stored thread only what is new. */
 export class HttpAgent extends AguiHttpAgent {
-  /** The request whose answer is being read. Not `#private`, because `clone()` skips the constructor. */
-  private reading: RunAgentInput | undefined;
+  /** Not `#private`, because `clone()` skips the constructor. */
+  private reading: Reading | undefined;
   /** A clone begins without these, and sends everything: CopilotKit's suggestions need that. */
   private receipts: Receipts | undefined;
 
@@ -45,7 +48,8 @@ export class HttpAgent extends AguiHttpAgent {
     const receipts = this.receiptsFor(input);
     const tail = receipts.tailOf(input.messages);
     const send = (sent: RunAgentInput) => super.run(sent).pipe(tap((event) => receipts.note(event, sent.messages)));
-    return this.read(input, () => (tail ? sendTail(input, tail, send) : send(input)));
+    withdrawStop(input.threadId);
+    return this.read({ input, mayBeUnbegun: true }, () => (tail ? sendTail(input, tail, send) : send(input)));
   }
 
   /** The thread as the server has it, then the rest of a running answer. Empty if the server keeps no history. */
@@ -54,7 +58,7 @@ export class HttpAgent extends AguiHttpAgent {
     if (this.abortController.signal.aborted) this.abortController = new AbortController();
     const receipts = this.receiptsFor(input);
     const messages = (receipts.hasHadSnapshot && receipts.tailOf(input.messages)) || [];
-    return this.read(input, () => {
+    return this.read({ input, mayBeUnbegun: false }, () => {
       const left = new AbortController();
       const response = runHttpRequest(() => this.post("connect", { ...input, messages }, { signal: left.signal }));
       return transformHttpEventStream(response, this.debugLogger).pipe(
@@ -68,18 +72,43 @@ export class HttpAgent extends AguiHttpAgent {
 
   /** Stop. A page that only leaves a thread aborts the controller or detaches, and neither asks the server to stop. */
   override abortRun(): void {
-    const input = this.reading;
+    const { reading } = this;
     super.abortRun();
-    if (!input) return;
-    const stop = this.requestStop(input).finally(() => {
-      if (stopping.get(input.threadId) === stop) stopping.delete(input.threadId);
-    });
-    stopping.set(input.threadId, stop);
+    if (!reading) return;
+    const { threadId } = reading.input;
+    void stopRun(threadId, () => this.requestStop(threadId), { mayBeEarly: reading.mayBeUnbegun });
   }
 
   /** Stops a thread's run, whoever began it. Resolves to whether there was one. */
   async stopThread(threadId: string): Promise<boolean> {
-    const input = { threadId, runId: this.reading?.runId ?? "", messages: [], tools: [], context: [] };
+    return (await this.requestStop(threadId)) === true;
+  }
+
+  /**
+   * An abort ends the stream without the RUN_ERROR that AG-UI makes up for it. CopilotRuntime would pass that on and
+   * lock the browser's chat, whereas it finishes a stream that just ends as cancelled.
+   */
+  private read(reading: Reading, open: () => Observable<BaseEvent>): Observable<BaseEvent> {
+    return defer(() => {
+      const { signal } = this.abortController;
+      if (signal.aborted) return EMPTY;
+      this.reading = reading;
+      return from(stopAnswered(reading.input.threadId)).pipe(
+        switchMap(open),
+        tap(() => {
+          reading.mayBeUnbegun = false;
+        }),
+        takeUntil(fromEvent(signal, "abort")),
+        finalize(() => {
+          if (this.reading === reading) this.reading = undefined;
+        }),
+      );
+    });
+  }
+
+  /** Resolves to undefined if the server has no such route. */
+  private async requestStop(threadId: string): Promise<boolean | undefined> {
+    const input = { threadId, runId: this.reading?.input.runId ?? "", messages: [], tools: [], context: [] };
     const response = await this.post("stop", input, {
       body: JSON.stringify({ threadId }),
       signal: AbortSignal.timeout(STOP_TIMEOUT_MS),
@@ -88,34 +117,7 @@ export class HttpAgent extends AguiHttpAgent {
     if (response.ok) return ((await response.json()) as { stopped: boolean }).stopped;
     if (!isNotOffered(response)) throw await errorOf(response);
     await response.body?.cancel();
-    return false;
-  }
-
-  /**
-   * An abort ends the stream without the RUN_ERROR that AG-UI makes up for it. CopilotRuntime would pass that on and
-   * lock the browser's chat, whereas it finishes a stream that just ends as cancelled.
-   */
-  private read(input: RunAgentInput, open: () => Observable<BaseEvent>): Observable<BaseEvent> {
-    return defer(() => {
-      const { signal } = this.abortController;
-      if (signal.aborted) return EMPTY;
-      this.reading = input;
-      return defer(async () => stopping.get(input.threadId)).pipe(
-        switchMap(open),
-        takeUntil(fromEvent(signal, "abort")),
-        finalize(() => {
-          if (this.reading === input) this.reading = undefined;
-        }),
-      );
-    });
-  }
-
-  private async requestStop({ threadId }: RunAgentInput): Promise<void> {
-    try {
-      await this.stopThread(threadId);
-    } catch (error) {
-      console.warn("[turnbridge] The server did not confirm Stop, so the run may go on.", error);
-    }
+    return undefined;
   }
 
   private post(route: string, input: RunAgentInput, init: RequestInit): Promise<Response> {

@@ -108,7 +108,12 @@ export class StoredThreadRunner {
   /** The runtime does not say which agent a Stop is for. One that fails does not keep the others from stopping. */
   async #stopThread(caller: RunnerCaller, threadId: string): Promise<boolean> {
     const stops = [...this.#agentsOf(caller).values()].map((agent) => agent.stopThread(threadId));
-    return (await Promise.all(stops)).includes(true);
+    const answers = await Promise.allSettled(stops);
+    if (answers.some((answer) => answer.status === "fulfilled" && answer.value)) return true;
+    const failure = answers.find((answer) => answer.status === "rejected");
+    // The runtime sends this error's message to the browser, and only logs its cause.
+    if (failure) throw new Error("The agent did not confirm Stop.", { cause: failure.reason });
+    return false;
   }
 
   #agentsOf(caller: RunnerCaller): Map<string, ThreadAgent> {

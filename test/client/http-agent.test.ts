@@ -184,3 +184,35 @@ test("under client history, connect changes nothing and Stop closes the socket",
   expect(textOf(agent)).toBe("GoWellHello?Still here.");
   expect(warn).not.toHaveBeenCalled();
 });
+
+describe("a Stop that overtakes its run", () => {
+  /** The first run is held before it begins, and the server has found nothing to stop. */
+  async function overtaken(replies) {
+    const [arrived, admitted] = [gate(), gate()];
+    const values = vi.fn().mockImplementationOnce(() => {
+      arrived.open();
+      return admitted.opened;
+    });
+    const scene = await setUp(replies, { values });
+    const running = say(scene.agent, "Hi");
+    await arrived.opened;
+    scene.agent.abortRun();
+    await running;
+    await expect.poll(() => scene.requests.at(1)?.closed, PATIENCE).toBe(true);
+    return { ...scene, admitted };
+  }
+
+  test("is sent again, and ends it", async () => {
+    const { admitted, endpoint, config } = await overtaken([heldAnswer()]);
+    admitted.open();
+    const log = async () => JSON.stringify(await endpoint.threads.log("ada", config.threadId));
+    await expect.poll(log, PATIENCE).toContain("cancelled");
+  });
+
+  test("spares the thread's next run", async () => {
+    const { agent, admitted } = await overtaken([[{ text: "Well" }, { wait: 1000 }, { text: " done." }]]);
+    await say(agent, "Go on");
+    expect(textOf(agent)).toContain("Well done.");
+    admitted.open();
+  });
+});
