@@ -6,7 +6,7 @@ import { WITHOUT_JIT } from "../shapes.ts";
 
 const MAX_ID_LENGTH = 4096;
 const MAX_LIST_LENGTH = 10_000;
-const USES_BEFORE_COMPILING = 20;
+const USES_BEFORE_COMPILING = 10;
 
 export const id = z.string().max(MAX_ID_LENGTH);
 export const text = z.string().nullish();
