@@ -1,3 +1,4 @@
+import { deferred } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { isObject } from "../json.ts";
 import type { HistoryMode } from "../ledger/entries.ts";
@@ -131,13 +132,14 @@ export class Bridge {
     const { input, scope, left } = client;
     const encoder = this.#encoderFor(client, new Holdings(input.messages), "server");
     const key = this.#keyOf(scope, input.threadId);
-    const share = this.host.shareOf("feeds");
-    const following = this.followers.admit(scope, () => follow(this.host, key, encoder, left, share));
+    const sent = deferred();
+    const visit = { input, left, sent: sent.promise };
+    const following = this.followers.admit(scope, () => follow(this.host, key, encoder, visit));
     const ending = await following.catch((error: unknown) => {
       this.host.logger.error("A thread could not be followed.", { threadId: input.threadId, error });
       return { outcome: failed(error) };
     });
-    await encoder.end(ending).finally(() => share.release());
+    await encoder.end(ending).finally(sent.resolve);
   }
 
   /** Tells where a thread stands, and again at each change, until `left` aborts or the bridge closes. */

@@ -18,14 +18,19 @@ interface Budget {
   claims: Claim[];
 }
 
-const budgets: Record<"bodies" | "threads" | "files" | "feeds", Budget> = {
+const budgets: Record<"bodies" | "threads" | "files" | "feeds" | "reads", Budget> = {
   bodies: { takenBytes: 0, claims: [] },
   threads: { takenBytes: 0, claims: [] },
   files: { takenBytes: 0, claims: [] },
   // A follower waits for a run, so it must hold nothing that the run may wait for.
   feeds: { takenBytes: 0, claims: [] },
+  // A tool may read a thread, so a read must wait for nothing that a run or its follower holds.
+  reads: { takenBytes: 0, claims: [] },
 };
 let sharesMade = 0;
+
+/** A request is small up to this part of a budget. */
+const SMALL_SHARE = 0.002;
 
 export type BudgetName = keyof typeof budgets;
 
@@ -51,15 +56,19 @@ export class Share {
     return bytes <= this.#bytes;
   }
 
+  /** Returns whether the share covers `wanted` now. It never waits. */
+  tryGrowTo(wanted: number): boolean {
+    const bytes = this.#capped(wanted);
+    if (this.covers(bytes)) return true;
+    if (!this.#fits(bytes, this.#budget.takenBytes)) return false;
+    this.#hold(bytes);
+    return true;
+  }
+
   /** Returns a promise only if the request has to wait. */
   growTo(wanted: number): Promise<void> | undefined {
-    // However large a request is, it can be served once the process is quiet.
-    const bytes = Math.ceil(Math.min(wanted, this.#capacity / 2));
-    if (this.covers(bytes)) return undefined;
-    if (this.#fits(bytes, this.#budget.takenBytes)) {
-      this.#hold(bytes);
-      return undefined;
-    }
+    if (this.tryGrowTo(wanted)) return undefined;
+    const bytes = this.#capped(wanted);
     const { promise, resolve } = deferred();
     this.#budget.claims.push({ share: this, bytes, grant: resolve });
     this.#budget.claims.sort((first, second) => first.share.#serial - second.share.#serial);
@@ -83,6 +92,11 @@ export class Share {
     this.shrinkTo(0);
   }
 
+  /** However large a request is, it can be served once the process is quiet. */
+  #capped(bytes: number): number {
+    return Math.ceil(Math.min(bytes, this.#capacity / 2));
+  }
+
   #hold(bytes: number): void {
     this.#budget.takenBytes += bytes - this.#bytes;
     this.#bytes = bytes;
@@ -96,7 +110,7 @@ export class Share {
 
   /**
    * Requests that wait with a part in hand, as of a body, could block each other for good. So the oldest of them need
-   * not count what the others hold.
+   * not count what the others hold. That may overdraw the budget, which must not hold up a small request.
    */
   #grantClaims(): void {
     const budget = this.#budget;
@@ -107,7 +121,8 @@ export class Share {
     const stillWaiting: Claim[] = [];
     for (const claim of claims) {
       const { share, bytes, grant } = claim;
-      if (share.#fits(bytes, claim === oldestBegun ? budget.takenBytes - takenByOthers : budget.takenBytes)) {
+      const mayPass = claim === oldestBegun || bytes <= share.#capacity * SMALL_SHARE;
+      if (share.#fits(bytes, mayPass ? budget.takenBytes - takenByOthers : budget.takenBytes)) {
         share.#hold(Math.max(bytes, share.#bytes));
         grant();
       } else {

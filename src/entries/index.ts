@@ -28,6 +28,7 @@ export type {
   Lease,
   ListedThread,
   Listing,
+  ReadOptions,
   Store,
   ThreadKey,
 } from "../ledger/store.ts";

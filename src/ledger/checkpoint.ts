@@ -6,10 +6,11 @@ import { crc32 } from "node:zlib";
 import type { Entry } from "./entries.ts";
 import { titleOf } from "./listing.ts";
 import { idOf, isUserMessage, type MessageRecord, rootOf } from "./records.ts";
+import type { Checkpoint } from "./store.ts";
 import { entriesIn, Thread } from "./thread.ts";
 
-/** Fewer entries than this fold faster than a checkpoint is made. */
-const WORTH_ARCHIVING = 200;
+/** A thread that is below both of these folds faster than a checkpoint is made. */
+const WORTH_ARCHIVING = { entries: 200, size: 512 * 1024 };
 
 export interface Window {
   /** The last turn of the cut. */
@@ -29,7 +30,20 @@ export function windowOf(thread: Thread): Window | undefined {
   const first = timeline.findLast(
     (item): item is MessageRecord => isUserMessage(item) && item.position <= oldestNeeded,
   );
-  return first && first.position > WORTH_ARCHIVING ? { through: idOf(cutEnd), first } : undefined;
+  if (!first) return undefined;
+  const isLarge = thread.size > WORTH_ARCHIVING.size && first !== timeline[0];
+  return isLarge || first.position > WORTH_ARCHIVING.entries ? { through: idOf(cutEnd), first } : undefined;
+}
+
+/** Returns undefined if the records speak of something that the checkpoint leaves out. */
+export function foldFrom(checkpoint: Checkpoint, records: readonly string[]): Thread | undefined {
+  try {
+    const thread = new Thread().load([checkpoint.body]);
+    thread.size = thread.archive?.size ?? 0;
+    return thread.load(records);
+  } catch {
+    return undefined;
+  }
 }
 
 /** `records` are those that the window's thread was folded from. */

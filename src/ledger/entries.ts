@@ -156,6 +156,9 @@ export type Entry = { at?: number } & (
 
 export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
 
+/** What a call or a loop keeps beside the conversation. Of several with one name, only the last counts. */
+export type Annotation = EntryOf<"once" | "activity" | "note">;
+
 /** `shown` has the text that the model may read, and `unknown` means that the work may have taken effect. */
 export interface OnceFailure {
   shown?: string | undefined;

@@ -1,30 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { unlessAborted } from "../abort.ts";
-import type { Share } from "../budget/share.ts";
+import { deferred } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import type { Limits } from "../limits.ts";
 import type { StateOperation } from "../state/revision.ts";
-import { checkpointOf, windowOf } from "./checkpoint.ts";
-import type { Entry } from "./entries.ts";
+import { checkpointOf, foldFrom, windowOf } from "./checkpoint.ts";
+import type { Annotation, Entry } from "./entries.ts";
 import { indexed, listingOf } from "./listing.ts";
 import type { Pause } from "./records.ts";
+import { bytesLeftIn, LEAST_ROOM_BYTES, refuseMoreThanHalf } from "./room.ts";
 import { compacted, type SavedState } from "./saved-state.ts";
-import { type Acquired, type Checkpoint, inStore, type Lease, type Store, type ThreadKey } from "./store.ts";
+import { type Acquired, type Checkpoint, inStore, type Lease, type Store } from "./store.ts";
 import { Thread } from "./thread.ts";
-import { claimOrLetGo } from "./within-budget.ts";
+import { Unwritten } from "./unwritten.ts";
+import { type Loader, sizeOf } from "./within-budget.ts";
 
 export interface LedgerOptions {
   store: Store;
   lease: Lease;
   limits: Pick<Limits, "leaseMs" | "threadBytes">;
-  /** Of the budget for threads. The ledger releases it when it closes. */
-  share: Share;
-  /** Ends a wait for that budget. */
-  signal: AbortSignal;
+  /** Has a share of the budget for threads, which its maker releases when the run has ended. */
+  loader: Loader;
   onFailure(error: TurnbridgeError): void;
 }
 
-const ALWAYS_ALLOWED_BYTES = 128 * 1024;
 const FIRST_RETRY_MS = 20;
 const SLOWEST_RETRY_MS = 500;
 
@@ -43,10 +41,14 @@ export class Ledger {
   readonly #options: LedgerOptions;
   #checkpoint: (Checkpoint & { through: string | undefined }) | undefined;
   #indexedPauses: Pause[] = [];
-  #unwritten: string[] = [];
+  #unwritten = new Unwritten();
   readonly #tentativeFiles = new Map<string, Uint8Array>();
   /** What this request may still add to the thread. */
   #bytesLeft = 0;
+  /** The text that it has loaded and added. */
+  #sizeInMemory = 0;
+  /** Whole reads take turns, since one share pays for them all. */
+  #reading: Promise<unknown> | undefined;
   #baseOfPatches: SavedState | undefined;
   #mustSync = false;
   #writing: Promise<void> = Promise.resolve();
@@ -58,8 +60,9 @@ export class Ledger {
 
   /** Folds what came with the lease, and empties its list of records, which the caller would otherwise keep alive. */
   async load(acquired: Acquired): Promise<void> {
-    const granted = claimOrLetGo(this.#options.share, acquired);
-    const { checkpoint, records } = granted ? await this.#acquireAgainAfter(granted) : acquired;
+    const loaded = await this.#options.loader.orReadAgain(acquired, () => this.#acquireAgain());
+    const { checkpoint, records } = loaded;
+    this.#sizeInMemory = sizeOf(loaded);
     this.length = (checkpoint?.length ?? 0) + records.length;
     const thread = checkpoint ? foldFrom(checkpoint, records) : new Thread().load(records);
     records.length = 0;
@@ -71,11 +74,23 @@ export class Ledger {
   /** Replaces a thread that was folded from its checkpoint. Nothing may have been added yet. */
   async loadWhole(): Promise<void> {
     this.#use(await this.#readWhole());
+    this.#sizeInMemory = this.thread.size;
   }
 
   /** The thread with the turns that its checkpoint leaves out, as far as it is stored. */
   async whole(): Promise<Thread> {
-    return this.thread.archive ? this.#readWhole() : this.thread;
+    if (!this.thread.archive) return this.thread;
+    const earlier = this.#reading;
+    const { promise, resolve } = deferred();
+    this.#reading = promise;
+    await earlier;
+    return this.#readWhole().finally(resolve);
+  }
+
+  /** Counts what the run has added against the process's budget. Returns a promise only if the run has to wait. */
+  payForGrowth(): Promise<void> | undefined {
+    // A run that has ended must take no share, since nothing would release it.
+    return this.isClosed ? undefined : this.#options.loader.growTo(this.#sizeInMemory);
   }
 
   add(entry: Entry, { sync = false } = {}): void {
@@ -83,9 +98,25 @@ export class Ledger {
     // Serialized now, because later entries change the objects that this one holds.
     const text = JSON.stringify(withoutRepeats(entry, this.thread));
     this.thread.apply(entry);
-    this.#unwritten.push(text);
+    this.#unwritten.add(text);
     this.#bytesLeft -= text.length;
+    this.#sizeInMemory += text.length;
     this.#mustSync ||= sync;
+  }
+
+  /** Adds nothing, and returns false, if the entry is longer than `maxChars` or the thread has no room for it. */
+  annotate(entry: Annotation, maxChars = Number.POSITIVE_INFINITY): boolean {
+    const stamped = { ...entry, at: Date.now() };
+    const text = JSON.stringify(stamped);
+    const replaced = this.#unwritten.sizeReplacedBy(entry);
+    const room = Math.max((this.#bytesLeft + replaced) / 2, LEAST_ROOM_BYTES);
+    if (text.length > Math.min(room, maxChars)) return false;
+    if (replaced > 0) this.thread.replace(stamped);
+    else this.thread.apply(stamped);
+    this.#unwritten.annotate(entry, text);
+    this.#bytesLeft -= text.length - replaced;
+    this.#sizeInMemory += text.length - replaced;
+    return true;
   }
 
   /** `patch` leads to `value` from the state that was loaded, or was last given here. */
@@ -101,19 +132,9 @@ export class Ledger {
     return Math.floor(this.#bytesLeft / 2);
   }
 
-  /**
-   * Refuses what has been added since the last write, if it would take over half of the room that the
-   * thread has left. So a thread always fits in memory, and a full one still takes the messages that people type.
-   */
+  /** Refuses what has been added since the last write, if it would take over half of the room that the thread has left. */
   refuseIfTooLarge(): void {
-    const bytes = this.#unwritten.reduce((sum, text) => sum + text.length, 0);
-    const allowed = Math.max(
-      ALWAYS_ALLOWED_BYTES,
-      Math.floor((this.#options.limits.threadBytes - this.thread.size) / 2),
-    );
-    if (bytes <= allowed) return;
-    const sizes = `This request would add ${bytes} bytes of text to its thread, which has room for ${allowed} at a time.`;
-    throw new TurnbridgeError("too_large", `${sizes} Send less, attach it as a file, or begin a new thread.`);
+    refuseMoreThanHalf(this.#unwritten.size, bytesLeftIn(this.thread.size, this.#options.limits.threadBytes));
   }
 
   /** Resolves once everything added so far is stored. */
@@ -152,45 +173,41 @@ export class Ledger {
   /** Code that outlives its run may still hold this ledger. */
   close(): void {
     this.isClosed = true;
-    this.#options.share.release();
   }
 
-  async #acquireAgainAfter(granted: Promise<void>): Promise<Acquired> {
-    const { store, lease, limits, signal } = this.#options;
-    await unlessAborted(signal, granted);
-    const acquired = await inStore(store.acquire(lease, limits.leaseMs));
+  async #acquireAgain(): Promise<Acquired> {
+    const { store, lease, limits, loader } = this.#options;
+    const acquired = await inStore(store.acquire(lease, limits.leaseMs, { mayRead: loader.mayRead }));
     if (!acquired) throw this.loseLease();
     return acquired;
   }
 
   async #readWhole(): Promise<Thread> {
-    const { store, lease, share, signal } = this.#options;
+    const { store, lease, loader } = this.#options;
     try {
-      const granted = share.growTo(this.thread.size);
-      if (granted) await unlessAborted(signal, granted);
-      return await readThread(store, lease);
+      return new Thread().load((await loader.read(store, lease)).records);
     } finally {
       // A page's last snapshot is made after the run has ended.
-      if (this.isClosed) share.release();
+      if (this.isClosed) loader.share.release();
     }
   }
 
   #use(thread: Thread): void {
     this.thread = thread;
-    this.#bytesLeft = Math.max(this.#options.limits.threadBytes - thread.size, 2 * ALWAYS_ALLOWED_BYTES);
+    this.#bytesLeft = bytesLeftIn(thread.size, this.#options.limits.threadBytes);
     this.#baseOfPatches = thread.state;
     this.#indexedPauses = [...thread.openPauses];
   }
 
   async #write(): Promise<void> {
     this.#refuseIfOver();
-    if (this.#unwritten.length === 0 || this.isTentative) return;
+    if (this.#unwritten.size === 0 || this.isTentative) return;
     const { store, lease } = this.#options;
     const { position } = this.thread;
-    const record = `[${this.#unwritten.join(",")}]`;
+    const record = this.#unwritten.toRecord();
     const pauses = this.#takeChangedPauses()?.map(indexed);
     const options = { length: this.length + 1, listing: listingOf(this.thread), pauses, sync: this.#mustSync };
-    this.#unwritten = [];
+    this.#unwritten = new Unwritten();
     this.#mustSync = false;
     for (const [hash, bytes] of this.#tentativeFiles) await this.keepFile(hash, bytes);
     this.#tentativeFiles.clear();
@@ -238,21 +255,6 @@ export class Ledger {
 
 /** Stands for the cut of a checkpoint that cannot be used. No turn has this id. */
 const UNUSABLE = "";
-
-/** Returns undefined if the records speak of something that the checkpoint leaves out. */
-function foldFrom(checkpoint: Checkpoint, records: readonly string[]): Thread | undefined {
-  try {
-    const thread = new Thread().load([checkpoint.body]);
-    thread.size = thread.archive?.size ?? 0;
-    return thread.load(records);
-  } catch {
-    return undefined;
-  }
-}
-
-async function readThread(store: Store, key: ThreadKey): Promise<Thread> {
-  return new Thread().load((await inStore(store.read(key, 0))).records);
-}
 
 /** The entry as it is stored, without what the ledger has already. */
 function withoutRepeats(entry: Entry, { state, given }: Thread): Entry {

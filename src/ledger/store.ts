@@ -29,11 +29,24 @@ export interface Acquired {
 }
 
 export interface Reading {
+  /** Only with `fromCheckpoint`. The records are then those after it. */
+  checkpoint?: Checkpoint | undefined;
   records: string[];
   /** If false, no record is missing. */
   running: boolean;
   /** What the live lease last published. */
   draft?: string | undefined;
+}
+
+/** These only save memory and time, so a store may ignore them. */
+export interface ReadOptions {
+  /**
+   * Is asked, with the bytes or characters that the checkpoint and records have together, before they are read. If it
+   * says no, the store returns neither. It may be asked more than once, and then its last answer counts.
+   */
+  mayRead?: ((size: number) => boolean) | undefined;
+  /** Begins at the checkpoint, if there is one, as `acquire` does. `skip` is 0. */
+  fromCheckpoint?: boolean | undefined;
 }
 
 /** An open interrupt, in the index that `pending` reads. */
@@ -123,7 +136,7 @@ export interface Store {
    * Takes the lease and reads the thread. Returns undefined at once if another holder's lease is live.
    * Its own holder may take it again, which keeps its marks and its draft.
    */
-  acquire(lease: Lease, ttlMs: number): Promise<Acquired | undefined>;
+  acquire(lease: Lease, ttlMs: number, options?: Pick<ReadOptions, "mayRead">): Promise<Acquired | undefined>;
 
   renew(lease: Lease, ttlMs: number): Promise<boolean>;
 
@@ -137,7 +150,7 @@ export interface Store {
   release(lease: Lease): Promise<void>;
 
   /** Needs no lease. Returns the records after the first `skip`, at the cost of those alone. */
-  read(key: ThreadKey, skip: number): Promise<Reading>;
+  read(key: ThreadKey, skip: number, options?: ReadOptions): Promise<Reading>;
 
   /** For each key in turn, how many records its thread has and whether its lease is live. */
   heads(keys: readonly ThreadKey[]): Promise<{ length: number; running: boolean }[]>;

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../json.ts";
-import type { Entry, EntryOf, Given } from "./entries.ts";
+import type { Annotation, Entry, EntryOf, Given } from "./entries.ts";
 import { Fold } from "./fold.ts";
 import { impliedRun } from "./format-1.ts";
 import {
@@ -37,6 +37,11 @@ export class Thread {
     const implied = entry.at === undefined && impliedRun(entry, this);
     if (implied) this.#fold.apply(implied, this.position);
     this.#fold.apply(entry, this.position);
+  }
+
+  /** For an entry that takes the place of one which was never stored, and so has no position of its own. */
+  replace(entry: Annotation): void {
+    this.#fold.turns.annotate(entry);
   }
 
   /** The current branch: stored messages and top-level turns, in the order in which they came. */

@@ -1,5 +1,5 @@
 /** The part of the fold that keeps turns, and what becomes of their calls. */
-import type { EntryOf } from "./entries.ts";
+import type { Annotation, EntryOf } from "./entries.ts";
 import { known } from "./known.ts";
 import { type CallRecord, callsUnder, type TurnRecord } from "./records.ts";
 
@@ -46,7 +46,7 @@ export class Turns {
     this.byId.set(entry.messageId, record.madeIn);
   }
 
-  annotate(entry: EntryOf<"once" | "activity" | "note">): void {
+  annotate(entry: Annotation): void {
     if (entry.type === "note") {
       const owner = this.callsById.get(entry.owner) ?? known(this.byId, entry.owner);
       owner.notes = (owner.notes ?? new Map()).set(entry.name, entry.value);

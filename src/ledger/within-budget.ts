@@ -1,17 +1,78 @@
+import { unlessAborted } from "../abort.ts";
 import type { Share } from "../budget/share.ts";
-import type { Acquired } from "./store.ts";
+import { TurnbridgeError } from "../errors.ts";
+import type { Limits } from "../limits.ts";
+import { inStore, type Reading, type Store, type ThreadKey } from "./store.ts";
 
-type Loaded = Pick<Acquired, "checkpoint" | "records">;
+type Loaded = Pick<Reading, "checkpoint" | "records">;
 
-/**
- * A thread's size is known only once it has been read. If the budget has no room for it then, what was read is let
- * go, and this returns a promise: read again once that resolves.
- */
-export function claimOrLetGo(share: Share, loaded: Loaded): Promise<void> | undefined {
-  const bytes = loaded.records.reduce((sum, record) => sum + record.length, loaded.checkpoint?.body.length ?? 0);
-  const granted = share.growTo(bytes);
-  if (!granted) return undefined;
-  loaded.records.length = 0;
-  loaded.checkpoint = undefined;
-  return granted;
+/** Pays for what is read of one thread, from a share of one of the process's budgets. */
+export class Loader {
+  readonly share: Share;
+  readonly #limits: Pick<Limits, "inFlightBytes" | "threadBytes">;
+  /** Ends a wait for the budget. */
+  readonly #signal: AbortSignal | undefined;
+  /** The size of what the store was last told not to read. */
+  #refused: number | undefined;
+
+  constructor(share: Share, limits: Pick<Limits, "inFlightBytes" | "threadBytes">, signal?: AbortSignal) {
+    this.share = share;
+    this.#limits = limits;
+    this.#signal = signal;
+  }
+
+  /** For the store, which asks before it reads. */
+  readonly mayRead = (size: number): boolean => {
+    const isPaid = !this.#isBeyondReach(size) && this.share.tryGrowTo(size);
+    this.#refused = isPaid ? undefined : size;
+    return isPaid;
+  };
+
+  /** Reads the thread, once the budget has room for it. */
+  async read(store: Store, key: ThreadKey, { skip = 0, fromCheckpoint = false } = {}): Promise<Reading> {
+    const read = () => inStore(store.read(key, skip, { mayRead: this.mayRead, fromCheckpoint }));
+    return this.orReadAgain(await read(), read);
+  }
+
+  /**
+   * Resolves to `first` if the budget has room for it. Otherwise it waits for room, and reads again. A store that did not
+   * ask has read the thread already, and that is let go for the time of the wait.
+   */
+  async orReadAgain<Read extends Loaded>(first: Read, read: () => Promise<Read>): Promise<Read> {
+    let loaded = first;
+    while (this.#refused !== undefined || !this.mayRead(sizeOf(loaded))) {
+      loaded.records.length = 0;
+      loaded.checkpoint = undefined;
+      const size = this.#refused as number;
+      this.#refused = undefined;
+      if (this.#isBeyondReach(size)) throw tooLargeToRead(size);
+      await this.growTo(size);
+      loaded = await read();
+    }
+    return loaded;
+  }
+
+  /** Returns a promise only if the request has to wait. */
+  growTo(size: number): Promise<void> | undefined {
+    const granted = this.share.growTo(size);
+    return granted && this.#signal ? unlessAborted(this.#signal, granted) : granted;
+  }
+
+  /** No limit of this process's lets a thread grow so far, and its text and its fold together would fill the heap. */
+  #isBeyondReach(size: number): boolean {
+    const { inFlightBytes, threadBytes } = this.#limits;
+    return size > Math.max(2 * inFlightBytes, MOST_BYTES_PER_CHARACTER * threadBytes);
+  }
+}
+
+/** A store may measure in UTF-8, where `threadBytes` counts characters. */
+const MOST_BYTES_PER_CHARACTER = 3;
+
+export function sizeOf({ checkpoint, records }: Loaded): number {
+  return records.reduce((sum, record) => sum + record.length, checkpoint?.body.length ?? 0);
+}
+
+function tooLargeToRead(size: number): TurnbridgeError {
+  const cause = `This thread has ${size} bytes of text, which is more than the server has memory for.`;
+  return new TurnbridgeError("too_large", `${cause} Begin a new thread.`);
 }

@@ -8,9 +8,10 @@ import type { ErrorCode } from "../errors.ts";
 import { type AttachOptions, attachFiles } from "../files/stored.ts";
 import type { JsonObject } from "../json.ts";
 import { titleOf } from "../ledger/listing.ts";
-import { inStore, type Store, type ThreadKey } from "../ledger/store.ts";
+import { inStore, type Reading, type Store, type ThreadKey } from "../ledger/store.ts";
 import { Thread } from "../ledger/thread.ts";
 import { visibleMessages } from "../thread/conversation.ts";
+import type { Host } from "../thread/host.ts";
 import { type OpenInterrupt, openInterrupts } from "../thread/interrupts.ts";
 import { type LogEntry, logOf } from "./log.ts";
 
@@ -34,27 +35,45 @@ export interface ExportedThread extends StoredThread {
   files: Record<string, string>;
 }
 
-/** A whole thread may take much memory, so a process folds only a few for reading at a time. */
+/** Gives `use` all of a thread's records, within the process's budget for reads. */
+async function reading<T>(host: Host, key: ThreadKey, use: (reading: Reading) => T | Promise<T>): Promise<T> {
+  const loader = host.loaderOf("reads");
+  try {
+    return await use(await loader.read(host.store, key));
+  } finally {
+    loader.share.release();
+  }
+}
+
+export function readLog(host: Host, key: ThreadKey): Promise<LogEntry[]> {
+  return reading(host, key, ({ records }) => logOf(records));
+}
+
+/** Files go inline, and are not in the budget. */
 const inTurn = pLimit(2);
 
 export function readStored(
-  store: Store,
+  host: Host,
   key: ThreadKey,
   files: Pick<AttachOptions, "urlOf" | "onFailure">,
 ): Promise<StoredThread | undefined> {
-  return inTurn(async () => {
-    const { records, running } = await inStore(store.read(key, 0));
+  const read = (hash: string) => inStore(host.store.readFile(key, hash));
+  return reading(host, key, ({ records, running }) => {
     if (records.length === 0) return undefined;
-    const read = (hash: string) => inStore(store.readFile(key, hash));
-    return describe(key, new Thread().load(records), running, { ...files, read, budgetBytes: MESSAGES_BYTES });
+    const thread = new Thread().load(records.splice(0));
+    return inTurn(() => describe(key, thread, running, { ...files, read, budgetBytes: MESSAGES_BYTES }));
   });
 }
 
-export async function exportThread(
+export function exportThread(host: Host, key: ThreadKey): Promise<Omit<ExportedThread, "updatedAt"> | undefined> {
+  return reading(host, key, (loaded) => exported(host.store, key, loaded));
+}
+
+async function exported(
   store: Store,
   key: ThreadKey,
+  { records, running }: Reading,
 ): Promise<Omit<ExportedThread, "updatedAt"> | undefined> {
-  const { records, running } = await inStore(store.read(key, 0));
   if (records.length === 0) return undefined;
   const inMessages = new Set<string>();
   function read(hash: string): Promise<Uint8Array | undefined> {

@@ -1,20 +1,18 @@
 /** What the app's own code can do with an endpoint's threads. These are methods and not routes: the app checks who asks. */
 import { z } from "zod";
-import { TurnbridgeError } from "../errors.ts";
-import type { MessageOf } from "../history/replayed.ts";
 import type { JsonObject } from "../json.ts";
 import type { HistoryMode } from "../ledger/entries.ts";
 import type { PauseBody } from "../ledger/listing.ts";
-import { type Acquired, inStore, type ListedThread, type PageRequest, type ThreadKey } from "../ledger/store.ts";
+import { inStore, type ListedThread, type PageRequest, type ThreadKey } from "../ledger/store.ts";
 import { checkKey } from "../limits.ts";
 import type { Loop } from "../run/loop.ts";
 import type { ResumeEntry } from "../thread/command.ts";
-import { epitaphOf } from "../thread/epitaph.ts";
 import type { Host } from "../thread/host.ts";
 import { describeInterrupt, type OpenInterrupt } from "../thread/interrupts.ts";
 import { rewind, type ThreadUpdate, update } from "./amend.ts";
-import { type LogEntry, logOf } from "./log.ts";
-import { type ExportedThread, exportThread, readStored, type StoredThread } from "./read.ts";
+import { deleteThread } from "./delete.ts";
+import type { LogEntry } from "./log.ts";
+import { type ExportedThread, exportThread, readLog, readStored, type StoredThread } from "./read.ts";
 import { type Recovered, type RecoverOptions, recover } from "./recover.ts";
 import { type AnswerOptions, answer, complete, type Settled } from "./settle.ts";
 import { checked, type Target } from "./target.ts";
@@ -81,7 +79,7 @@ export class Threads<Values = unknown> {
   /** The thread as a page would be shown it. Its newest files are inline. */
   async read(scope: string, threadId: string): Promise<StoredThread | undefined> {
     const { host, fileUrl } = this.#setting;
-    return readStored(host.store, this.#keyOf(scope, threadId), {
+    return readStored(host, this.#keyOf(scope, threadId), {
       urlOf: fileUrl && ((hash) => fileUrl({ scope, threadId, hash })),
       onFailure: (error) => host.logger.error("A thread was read with a note in place of a file.", { threadId, error }),
     });
@@ -94,13 +92,13 @@ export class Threads<Values = unknown> {
 
   /** All that happened in the thread, oldest first, on every branch. It is empty if there is no such thread. */
   async log(scope: string, threadId: string): Promise<LogEntry[]> {
-    return logOf((await inStore(this.#setting.host.store.read(this.#keyOf(scope, threadId), 0))).records);
+    return readLog(this.#setting.host, this.#keyOf(scope, threadId));
   }
 
   /** Each of the scope's threads, whole: with its log, and with every file. */
   async *export(scope: string): AsyncGenerator<ExportedThread> {
     for (const summary of await this.#listAll(scope)) {
-      const thread = await exportThread(this.#setting.host.store, this.#keyOf(scope, summary.threadId));
+      const thread = await exportThread(this.#setting.host, this.#keyOf(scope, summary.threadId));
       if (thread) yield { ...summary, ...thread };
     }
   }
@@ -163,17 +161,7 @@ export class Threads<Values = unknown> {
   /** Stops the thread's run and waits for it first. Resolves to whether there was such a thread. */
   async delete(scope: string, threadId: string): Promise<boolean> {
     await this.stop(scope, threadId);
-    const { store, leases, limits, logger } = this.#setting.host;
-    const { signal } = new AbortController();
-    const { lease, acquired, release } = await leases.take(this.#keyOf(scope, threadId), { limits, logger, signal });
-    try {
-      const epitaph = epitaphIn(acquired);
-      if (!(await inStore(store.delete(lease, epitaph))))
-        throw new TurnbridgeError("lease_lost", "Nothing was deleted.");
-      return acquired.records.length + (acquired.checkpoint?.length ?? 0) > 0;
-    } finally {
-      await release();
-    }
+    return deleteThread(this.#setting.host, this.#keyOf(scope, threadId));
   }
 
   /** Deletes every thread of the scope, paused and running ones too. Resolves to how many. */
@@ -218,18 +206,6 @@ export class Threads<Values = unknown> {
   #checkScope(scope: string): string {
     return scope === "" && this.#setting.history === "client" ? scope : checkKey("scope", scope);
   }
-}
-
-/** It reads the log and not the fold, so that a damaged thread can be deleted too. */
-function epitaphIn({ checkpoint, records }: Acquired): string | undefined {
-  for (const record of [checkpoint?.body ?? "[]", ...records].reverse()) {
-    const messages = logOf([record]).flatMap((entry) =>
-      entry.type === "message" && !entry.hidden ? entry.message : [],
-    );
-    const question = messages.findLast((message): message is MessageOf<"user"> => message.role === "user");
-    if (question) return epitaphOf(question);
-  }
-  return undefined;
 }
 
 function summaryOf({ threadId, title, metadata, paused, failed, updatedAt }: ListedThread): ThreadSummary {

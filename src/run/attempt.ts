@@ -6,7 +6,7 @@ import { asStored, type JsonObject } from "../json.ts";
 import type { CallRecord } from "../ledger/records.ts";
 import { conform, jsonObjectShape, nameShape } from "../shapes.ts";
 import type { ToolContext } from "./context.ts";
-import type { LoopEvent } from "./events.ts";
+import { type LoopEvent, leftOut } from "./events.ts";
 import { PAUSED, type Questions } from "./questions.ts";
 import { failure, NOT_BEGUN, timedOut, UNREADABLE, UnknownOutcomeError, unknownOutcome } from "./results.ts";
 import { Interim, toResult } from "./returned.ts";
@@ -27,6 +27,9 @@ export interface Attempt {
 }
 
 export const ABORTED_ATTEMPT: Attempt = { result: unknownOutcome("the call was aborted"), unknown: "abort" };
+
+/** A snapshot ends at the first message that it has no room for. In UTF-8 this many characters take at most 9 MB. */
+const MAX_KEPT_ACTIVITY_CHARS = 3_000_000;
 
 const activityShape = z.lazy(() =>
   z.object({
@@ -143,8 +146,8 @@ function toolContext(
     const shown = { type: "activity", id, activityType: type, content } as const;
     // An activity that was kept once must not come back out of date.
     const isKept = keep || record.activities?.has(id);
-    if (isKept && isLive()) ledger.add({ ...shown, callId });
-    emit({ ...shown });
+    const isRefused = isKept && isLive() && !ledger.annotate({ ...shown, callId }, MAX_KEPT_ACTIVITY_CHARS);
+    emit(isRefused ? leftOut({ what: "activity", id, of: "page" }) : { ...shown });
   };
   const never = new Promise<never>(() => {});
   return run.context({

@@ -39,9 +39,9 @@ export type LoopEvent = { parent?: string } & (
   | { type: "subagent-end"; callId: string; outcome: Outcome }
 );
 
-/** `id` names the last of the turns, the message, the result's call, or the run or turn that had the page context. */
+/** `id` names the last of the turns, the message, the result's call, the activity, or the run or turn that had the page context. */
 export interface LeftOut {
-  what: "turns" | "message" | "result" | "context";
+  what: "turns" | "message" | "result" | "context" | "activity";
   id: string;
   /** Who does not get it whole. */
   of: "model" | "page";

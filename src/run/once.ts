@@ -8,6 +8,10 @@ import { UnknownOutcomeError } from "./results.ts";
 
 const UNFINISHED: OnceFailure = { unknown: true, shown: "part of the call began earlier, and was never seen to end" };
 const NOT_JSON: OnceFailure = { unknown: true, shown: "part of the call ran, but what it gave is not JSON" };
+const TOO_LARGE: OnceFailure = {
+  unknown: true,
+  shown: "part of the call ran, but what it gave was too large to store",
+};
 
 /** Work that a call does only once, however often it runs again after a pause, a retry or a crash. */
 export class Once {
@@ -69,7 +73,10 @@ export class Once {
   }
 
   #save(key: string, given: Given): Promise<void> {
-    this.#ledger.add({ type: "once", callId: this.#record.call.id, key, ...given });
+    const entry = { type: "once", callId: this.#record.call.id, key } as const;
+    // This attempt still has what the work gave. A later one learns only that the work is not to be done again.
+    const isKept = this.#ledger.annotate({ ...entry, ...given });
+    if (!isKept) this.#ledger.add({ ...entry, failure: TOO_LARGE });
     return this.#ledger.flush();
   }
 }

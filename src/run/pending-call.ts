@@ -128,6 +128,9 @@ export class PendingCall {
     if (!isOffered) return this.refuse({ result: results.noSuchTool(this.call.name) });
     const isSafeToRepeat = this.#record.attempt?.repeatable === true && isRepeatable(tool);
     if (this.#diedMidway && !isSafeToRepeat) return CRASHED;
+    const waiting = this.#waitForMemory();
+    const withoutMemory = waiting && (await waiting);
+    if (withoutMemory) return withoutMemory;
     try {
       const checked = await checkInput(tool, input);
       if (checked.problem !== undefined) return this.refuse({ result: results.invalidArguments(checked.problem) });
@@ -195,6 +198,17 @@ export class PendingCall {
     this.#session.ledger.add({ type: "result", callId: this.call.id, result, awaits: "approver" });
     await this.#questions.storePause();
     this.#run.emit({ type: "result", callId: this.call.id, result });
+  }
+
+  /**
+   * Results are what a thread grows by, so a run that has outgrown its share of the budget begins no new call for now.
+   * Returns a promise only if it has to wait, which resolves to how the call ends if the wait was in vain.
+   */
+  #waitForMemory(): Promise<Attempt | undefined> | undefined {
+    if (this.#record.attempt || this.wasAnswered) return undefined;
+    const inVain = (error: unknown) =>
+      this.#run.signal.aborted ? { result: results.NOT_BEGUN } : { result: results.TOO_BUSY, error };
+    return this.#session.ledger.payForGrowth()?.then(() => undefined, inVain);
   }
 
   async #recordStart(tool: Tool, input: JsonObject): Promise<void> {

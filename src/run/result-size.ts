@@ -2,9 +2,7 @@
 import { shortened, textLength } from "../history/size.ts";
 import type { Content, ToolResult } from "../history/transcript.ts";
 import { jsonBytes } from "../json.ts";
-
-/** However full its thread is, a result keeps this much. */
-const LEAST_RESULT_BYTES = 4096;
+import { LEAST_ROOM_BYTES } from "../ledger/room.ts";
 
 export function textBytes(content: readonly Content[]): number {
   return content.reduce((sum, part) => sum + (part.type === "text" ? jsonBytes(part.text) : 0), 0);
@@ -28,7 +26,7 @@ export function shortenedToBytes(content: Content[], maxBytes: number): Content[
 /** Returns `result` itself if its text fits the room that its thread has for it. Its files are stored apart. */
 export function withinRoom(result: ToolResult, room: number): ToolResult {
   const { content, forModel } = result;
-  const maxBytes = Math.max(room, LEAST_RESULT_BYTES);
+  const maxBytes = Math.max(room, LEAST_ROOM_BYTES);
   if (textBytes(content) + textBytes(forModel ?? []) <= maxBytes) return result;
   if (!forModel) return { ...result, content: shortenedToBytes(content, maxBytes) };
   const half = maxBytes / 2;

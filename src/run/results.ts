@@ -5,6 +5,7 @@ import { errorResult, type ToolResult, textPart } from "../history/transcript.ts
 
 export const MALFORMED = errorResult("The arguments were not a JSON object. The tool did not run.");
 export const NOT_BEGUN = notRun("The run ended before this call began.");
+export const TOO_BUSY = notRun("The server is too busy for this call. The user can ask again in a while.");
 export const NO_PAGE = notRun("No page was open to run this call.");
 export const DENIED_LATE = notRun("The user took back their answer before this call began.");
 export const DECLINED = errorResult("The user chose not to answer, so the call was stopped.");

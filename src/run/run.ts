@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { unlessAborted } from "../abort.ts";
+import { TurnbridgeError } from "../errors.ts";
 import { filesOf, fitFiles, mostBytesOf, type OmittedFile } from "../files/fit.ts";
 import { FILE_OMITTED, newlyOmitted } from "../files/omitted.ts";
 import { seal } from "../history/seal.ts";
@@ -228,10 +229,12 @@ export class Run<Values = unknown> {
     return answers;
   }
 
-  /** Keeps a loop's own JSON with a recorded turn or call. It is stored with the next write. */
+  /** Keeps a loop's own JSON with a recorded turn or call. It is stored with the next write. Throws if there is no room. */
   note(ownerId: string, name: string, value: unknown): void {
-    this.#session.ledger.add({ type: "note", owner: ownerId, name, value: asStored(value) });
-    this.#session.ledger.isTentative = false;
+    const { ledger } = this.#session;
+    const isKept = ledger.annotate({ type: "note", owner: ownerId, name, value: asStored(value) });
+    if (!isKept) throw new TurnbridgeError("too_large", `This thread has no room for the agent's ${name}.`);
+    ledger.isTentative = false;
   }
 
   /** What was last noted under this name. */

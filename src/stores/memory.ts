@@ -75,10 +75,12 @@ export function memoryStore(): Store {
       if (thread.records.length === 0) remove(thread);
     },
 
-    async read(key, skip) {
+    async read(key, skip, { fromCheckpoint } = {}) {
       const thread = find(key);
       const lease = liveLease(thread);
-      const reading = { records: thread?.records.slice(skip) ?? [], running: lease !== undefined };
+      const checkpoint = fromCheckpoint ? thread?.checkpoint : undefined;
+      const records = thread?.records.slice(checkpoint?.length ?? skip) ?? [];
+      const reading = { ...(checkpoint && { checkpoint: { ...checkpoint } }), records, running: lease !== undefined };
       return lease?.draft === undefined ? reading : { ...reading, draft: lease.draft };
     },
 

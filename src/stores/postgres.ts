@@ -1,10 +1,11 @@
 import { TurnbridgeError } from "../errors.ts";
-import type { Acquired, Lease, Signal, Store, ThreadKey } from "../ledger/store.ts";
-import { fromColumn, toColumn, toNullableColumn } from "./format.ts";
+import type { Lease, Signal, Store, ThreadKey } from "../ledger/store.ts";
+import { toColumn, toNullableColumn } from "./format.ts";
 import { createdAfter, fetchCount, pageOf, pausedAfter, writtenBefore } from "./paging.ts";
 import { Database } from "./postgres/database.ts";
 import { pauseColumns } from "./postgres/pause-columns.ts";
 import type { PostgresPool } from "./postgres/pool.ts";
+import { readThread } from "./postgres/reading.ts";
 import { SQL } from "./postgres/statements.ts";
 import {
   type DueRow,
@@ -30,12 +31,6 @@ interface CountRow {
 
 type SignalRow = { holder: string } & Record<Signal, boolean>;
 
-/** A row about the thread, and then its records. No rows if there is no thread. */
-type RecordRows = [
-  first?: { position: number; body: string | null; running?: boolean },
-  ...records: { body: string }[],
-];
-
 const keyValues = ({ namespace, scope, threadId }: ThreadKey) => [namespace, scope, threadId];
 const leaseValues = (lease: Lease) => [...keyValues(lease), lease.holder];
 
@@ -50,26 +45,18 @@ export function postgresStore(
   const database = new Database(urlOrPool, readOnly);
   const matches = async (text: string, ...values: unknown[]) => (await database.query(text, ...values)).length > 0;
 
-  async function readRecords(text: string, ...values: unknown[]) {
-    const [first, ...rest] = (await database.query(text, ...values)) as RecordRows;
-    return { first, records: rest.map(({ body }) => fromColumn(body)) };
-  }
-
-  async function readFromCheckpoint(key: ThreadKey): Promise<Acquired> {
-    const { first, records } = await readRecords(SQL.readFromCheckpoint, ...keyValues(key));
-    if (!first || first.body === null) return { records, wasDeleted: false };
-    return { checkpoint: { length: first.position, body: fromColumn(first.body) }, records, wasDeleted: false };
-  }
-
   const store: Store = {
     location: database.location,
 
-    async acquire(lease, ttlMs) {
+    async acquire(lease, ttlMs, options) {
       const values = [...leaseValues(lease), ttlMs, keyHash(lease)];
       const [taken] = await database.query<CountRow & { had_records: boolean }>(SQL.acquire, ...values);
       if (!taken) return undefined;
       // A second statement, because the first one's snapshot lacks an append or a deletion that it had to wait for.
-      if (taken.record_count > 0) return readFromCheckpoint(lease);
+      if (taken.record_count > 0) {
+        const { checkpoint, records } = await readThread(database, lease, 0, { ...options, fromCheckpoint: true });
+        return { ...(checkpoint && { checkpoint }), records, wasDeleted: false };
+      }
       const [deleted] = taken.had_records
         ? await database.query<{ epitaph: string | null }>(SQL.epitaph, keyHash(lease))
         : [];
@@ -93,11 +80,7 @@ export function postgresStore(
       await database.query(SQL.release, ...leaseValues(lease));
     },
 
-    async read(key, skip) {
-      const { first, records } = await readRecords(SQL.read, ...keyValues(key), skip);
-      if (!first?.running) return { records, running: false };
-      return { records, running: true, ...(first.body !== null && { draft: fromColumn(first.body) }) };
-    },
+    read: (key, skip, options) => readThread(database, key, skip, options),
 
     async heads(keys) {
       const columns = (["namespace", "scope", "threadId"] as const).map((part) => keys.map((key) => key[part]));

@@ -51,7 +51,7 @@ export function sqliteStore(path = ".turnbridge/threads.db", options: SqliteStor
   const store: Store = {
     location,
 
-    acquire: (lease, ttlMs) => write((sql) => threads.acquire(sql, lease, ttlMs)),
+    acquire: (lease, ttlMs, options) => write((sql) => threads.acquire(sql, lease, ttlMs, options)),
 
     renew: ({ namespace, scope, threadId, holder }, ttlMs) =>
       write((sql) => sql.renew.run(Date.now() + ttlMs, namespace, scope, threadId, holder).changes > 0),
@@ -63,7 +63,7 @@ export function sqliteStore(path = ".turnbridge/threads.db", options: SqliteStor
       await ifHeld(lease, threads.release);
     },
 
-    read: (key, skip) => read((sql) => threads.read(sql, key, skip)),
+    read: (key, skip, options) => read((sql) => threads.read(sql, key, skip, options)),
 
     heads(keys) {
       const wanted = JSON.stringify(keys.map(({ namespace, scope, threadId }) => [namespace, scope, threadId]));

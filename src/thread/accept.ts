@@ -50,8 +50,9 @@ export async function accept(
   if (command.outcome) await addOutcome(ledger, command.outcome);
   if (mayJoin()) joinOutcomes(session);
   await addMessages(ledger, command);
-  // What the app's own code reports is never refused.
-  if (!command.outcome) ledger.refuseIfTooLarge();
+  // What the app's own code reports is never refused, and nor is a recovery, which brings nothing.
+  const bringsText = command.page !== undefined || command.messages !== undefined || answers.length > 0;
+  if (bringsText && !command.outcome) ledger.refuseIfTooLarge();
 }
 
 /** A change outside any run. Under client history the client keeps all that it could change. */

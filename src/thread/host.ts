@@ -5,6 +5,7 @@ import { reachesArchive } from "../ledger/checkpoint.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { idOf } from "../ledger/records.ts";
 import type { Acquired, Store, ThreadKey } from "../ledger/store.ts";
+import { Loader } from "../ledger/within-budget.ts";
 import { checkAmount, checkKey, type Limits, resolveLimits } from "../limits.ts";
 import { defaultLogger, type Logger, withFields } from "../logger.ts";
 import { ABORTED, failed, type Loop } from "../run/loop.ts";
@@ -71,13 +72,15 @@ export class Host {
     const { threadId, runId } = request.caller;
     const logger = withFields(this.logger, { threadId, runId });
     const control = new Control(signals);
-    const running = this.#runUnderLease(loop, request, listener, logger, control).catch((error: unknown) => ({
+    const loader = this.loaderOf("threads", control.signal);
+    const running = this.#runUnderLease(loop, request, listener, logger, control, loader).catch((error: unknown) => ({
       outcome: control.signal.aborted && error instanceof DOMException ? ABORTED : failed(error),
     }));
     this.#running.set(control, running);
     const ending = await running;
     this.#running.delete(control);
     control.dispose();
+    loader.share.release();
     const { outcome } = ending;
     const isPassedOver = request.isImpatient && outcome.status === "failed" && outcome.error.code === "thread_busy";
     if (outcome.status === "failed" && !isPassedOver) logger.error("The run failed.", { error: outcome.error });
@@ -99,6 +102,10 @@ export class Host {
     return new Share(budget, this.limits.inFlightBytes, this.#waits);
   }
 
+  loaderOf(budget: BudgetName, signal?: AbortSignal): Loader {
+    return new Loader(this.shareOf(budget), this.limits, signal);
+  }
+
   refuseIfClosing(): void {
     if (this.closing) throw new TurnbridgeError("shutting_down", "The server is shutting down. Try again.");
   }
@@ -109,16 +116,16 @@ export class Host {
     listener: RunListener,
     logger: Logger,
     control: Control,
+    loader: Loader,
   ): Promise<Ending> {
     this.refuseIfClosing();
     const { store, namespace, limits } = this;
     const { scope, threadId, runId } = request.caller;
     const { signal, stopSignal, onSignal } = control;
-    const waiting = { limits, logger, signal, onSignal, isImpatient: request.isImpatient };
+    const waiting = { limits, logger, signal, onSignal, isImpatient: request.isImpatient, mayRead: loader.mayRead };
     const { lease, acquired, release } = await this.leases.take({ namespace, scope, threadId }, waiting);
-    const share = this.shareOf("threads");
     const filesShare = this.shareOf("files");
-    const ledger = new Ledger({ store, lease, limits, share, signal, onFailure: (error) => control.abort(error) });
+    const ledger = new Ledger({ store, lease, limits, loader, onFailure: (error) => control.abort(error) });
     const repairs = new Repairs((repair) => listener.onRepair?.(repair));
     void control.lost.then(() => ledger.loseLease());
     try {

@@ -1,7 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { deferred, onAbort, wait } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
-import { type Acquired, inStore, keyId, type Lease, type Signal, type Store, type ThreadKey } from "../ledger/store.ts";
+import {
+  type Acquired,
+  inStore,
+  keyId,
+  type Lease,
+  type ReadOptions,
+  type Signal,
+  type Store,
+  type ThreadKey,
+} from "../ledger/store.ts";
 import type { Limits } from "../limits.ts";
 import type { Logger } from "../logger.ts";
 
@@ -11,7 +20,7 @@ export interface Taken {
   release(): Promise<void>;
 }
 
-export interface TakeOptions {
+export interface TakeOptions extends Pick<ReadOptions, "mayRead"> {
   limits: Limits;
   logger: Logger;
   /** Ends the wait. */
@@ -97,9 +106,9 @@ export class Leases {
     queue[0]?.turn.resolve();
   }
 
-  async #acquire({ lease, limits, signal }: Taker, deadline: number): Promise<Acquired> {
+  async #acquire({ lease, limits, signal, mayRead }: Taker, deadline: number): Promise<Acquired> {
     for (let pollMs = FIRST_POLL_MS; ; pollMs = Math.min(pollMs * 2, SLOWEST_POLL_MS)) {
-      const acquired = await inStore(this.#store.acquire(lease, limits.leaseMs));
+      const acquired = await inStore(this.#store.acquire(lease, limits.leaseMs, { mayRead }));
       if (acquired) return acquired;
       if (performance.now() >= deadline) throw stillInUse();
       await wait(pollMs, signal);

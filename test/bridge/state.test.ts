@@ -65,7 +65,7 @@ test("a state on which the schema's own check throws is refused, and the process
 async function stored(states) {
   const [store, lease] = [memoryStore(), { namespace: "", scope: "", threadId: "t", holder: "h" }];
   const host = new Host({ store });
-  const ledger = new Ledger({ store, lease, limits: host.limits, share: host.shareOf("threads"), onFailure() {} });
+  const ledger = new Ledger({ store, lease, limits: host.limits, loader: host.loaderOf("threads"), onFailure() {} });
   await ledger.load(await store.acquire(lease, 60_000));
   for (const [index, value] of states.entries()) {
     ledger.add({ type: "turn", turn: { role: "assistant", id: `${index}`, parts: [] } });

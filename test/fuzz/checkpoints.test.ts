@@ -13,7 +13,18 @@ const WINDOW = 12;
 const PAST = 24;
 
 const move = fc.record({
-  kind: fc.constantFrom("type", "type", "regenerate", "edit", "replace", "rewind", "settle", "switch", "duplicate"),
+  kind: fc.constantFrom(
+    "type",
+    "type",
+    "regenerate",
+    "edit",
+    "replace",
+    "rewind",
+    "settle",
+    "switch",
+    "duplicate",
+    "connect",
+  ),
   /** The tool that the model calls for a new message. */
   calls: fc.constantFrom("work", "read", "job", "expense", "pay", "card"),
   /** How many of the user's messages it goes back over, or how many waiting calls it passes over. */
@@ -66,6 +77,13 @@ async function play(moves, store) {
     if (resume.length + due.length > 0) await send(sendsAll, { resume });
   }
 
+  /** The other page catches up. */
+  async function connect(sendsAll) {
+    const input = otherPage.request();
+    const body = JSON.stringify({ ...input, messages: input.messages.slice(sendsAll ? 0 : -2) });
+    return (await accepted(await post(handler, body, "/connect"), otherPage)).events;
+  }
+
   async function settle(back) {
     const { pending } = await threads.pending({ approver: "finance" });
     const interruptId = pending.at(back % pending.length)?.interrupt.id ?? "none";
@@ -77,6 +95,7 @@ async function play(moves, store) {
 
   async function make({ kind, calls, back, sendsAll }, number) {
     if (kind === "settle") return settle(back);
+    if (kind === "connect") return connect(sendsAll);
     if (kind === "duplicate") otherPage = page.duplicate();
     if (kind === "switch") [page, otherPage] = [otherPage, page];
     const question = page.questions.at(-1 - back) ?? page.questions[0];
@@ -121,6 +140,12 @@ test("a thread gives the same model requests, pages and listing with and without
     checkpoints += await expectSameWithoutCheckpoint([...typed(1), ...first, ...typed(PAST), ...last]);
   });
   expect(checkpoints).toBeGreaterThan(0);
+});
+
+test("so it does for a page that connects after another has gone on, or back", async () => {
+  const [connect, edit] = [plain("connect"), plain("edit", { back: 1 })];
+  const moves = [...typed(PAST + 4), plain("duplicate"), plain("type", { calls: "pay" }), connect, edit, connect];
+  expect(await expectSameWithoutCheckpoint([...moves, ...typed(8), connect])).toBeGreaterThan(0);
 });
 
 test("so it does after a rewind that leaves the question of the cut, and not the note at which that ends", async () => {

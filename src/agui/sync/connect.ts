@@ -1,7 +1,7 @@
 /** Gives a reloaded page its thread back, and follows a running answer to its end. */
 import { deferred, onAbort } from "../../abort.ts";
-import type { Share } from "../../budget/share.ts";
 import { TurnbridgeError } from "../../errors.ts";
+import { reachesArchive } from "../../ledger/checkpoint.ts";
 import { inStore, type ThreadKey } from "../../ledger/store.ts";
 import type { Thread } from "../../ledger/thread.ts";
 import { ABORTED, failed, type Outcome } from "../../run/loop.ts";
@@ -9,20 +9,26 @@ import type { Ending } from "../../thread/command.ts";
 import { awaitedFromPage } from "../../thread/conversation.ts";
 import type { Host } from "../../thread/host.ts";
 import type { Encoder } from "../encoder.ts";
+import type { Input } from "../input.ts";
 import { Feed } from "./feed.ts";
 import { Follower } from "./follower.ts";
+import { namesIn } from "./intake.ts";
 
-export async function follow(
-  host: Host,
-  key: ThreadKey,
-  encoder: Encoder,
-  left: AbortSignal,
-  share: Share,
-): Promise<Ending> {
-  const feed = await Feed.of(host, key, share);
+/** One page's connect. */
+export interface Visit {
+  input: Input;
+  /** Aborts when the page goes away. */
+  left: AbortSignal;
+  /** Resolves once the page has been sent its last event, for which the thread is needed until then. */
+  sent: Promise<void>;
+}
+
+export async function follow(host: Host, key: ThreadKey, encoder: Encoder, visit: Visit): Promise<Ending> {
+  const { left } = visit;
+  const feed = await feedFor(host, key, visit);
   const { thread } = feed;
   const readFile = (hash: string) => inStore(host.store.readFile(key, hash));
-  const ledger = { thread, readFile, whole: async () => thread };
+  const ledger = { thread, readFile, whole: () => feed.whole() };
   encoder.open({ ledger, unstored: [] }, { mayBeEmpty: true, alsoShown: new Set(awaitedFromPage(thread)) });
   // A new thread has no state, and must not wipe the one that the page began with.
   if (thread.state) encoder.onEvent({ type: "state", state: thread.state.value });
@@ -44,8 +50,21 @@ export async function follow(
   return left.aborted ? { outcome: ABORTED, pauses: thread.chatPauses } : endingOf(feed, { wasFollowed: true });
 }
 
-function endingOf({ thread, length }: Feed, { wasFollowed }: { wasFollowed: boolean }): Ending {
+/** A page that has the older messages already needs the thread only from its checkpoint. */
+async function feedFor(host: Host, key: ThreadKey, { input, sent }: Visit): Promise<Feed> {
+  if (input.messages.length > 0) {
+    const passedOver = deferred();
+    const recent = await Feed.of(host, key, { fromCheckpoint: true, until: Promise.race([sent, passedOver.promise]) });
+    if (!reachesArchive(recent.thread, () => namesIn(input))) return recent;
+    passedOver.resolve();
+  }
+  return Feed.of(host, key, { fromCheckpoint: false, until: sent });
+}
+
+function endingOf({ thread, length, isOutrun }: Feed, { wasFollowed }: { wasFollowed: boolean }): Ending {
   const pauses = thread.chatPauses;
+  // The page is left as if it had come just before that run, and its version tells it that it is behind.
+  if (isOutrun) return { outcome: { status: "finished" }, pauses, version: length };
   const outcome = latestOutcome(thread);
   const told = wasFollowed ? outcome : stillOfUse(outcome);
   const handover = pauses.length === 0 ? awaitedFromPage(thread) : [];

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Share } from "../../budget/share.ts";
+import { foldFrom } from "../../ledger/checkpoint.ts";
 import type { Entry } from "../../ledger/entries.ts";
 import { inStore, keyId, type Reading, type ThreadKey } from "../../ledger/store.ts";
 import { entriesIn, Thread } from "../../ledger/thread.ts";
-import { claimOrLetGo } from "../../ledger/within-budget.ts";
+import { type Loader, sizeOf } from "../../ledger/within-budget.ts";
 import type { Host } from "../../thread/host.ts";
 import type { PublishedDraft } from "../../thread/publisher.ts";
 
@@ -16,45 +16,65 @@ export interface FeedListener {
   onEnd(error?: unknown): void;
 }
 
+export interface FeedOptions {
+  fromCheckpoint: boolean;
+  /** The feed keeps its share of the budget at least until this resolves. */
+  until: Promise<void>;
+}
+
 const POLL_MS = 80;
 
 const feedsByHost = new WeakMap<Host, Map<string, Promise<Feed>>>();
 
 /** Reads a thread while a run writes to it. Its followers in one process share one fold, and each read costs what is new. */
 export class Feed {
-  readonly thread = new Thread();
-  /** How many records have been read. */
+  thread = new Thread();
+  /** How many records have been folded. */
   length = 0;
   isRunning = false;
+  /** It has ended early, because a run went back behind the checkpoint that it began at. */
+  isOutrun = false;
   drafts: readonly PublishedDraft[] = [];
 
   readonly #host: Host;
   readonly #key: ThreadKey;
+  readonly #loader: Loader;
   readonly #listeners = new Set<FeedListener>();
+  #users = 0;
+  #sizeInMemory = 0;
+  #whole: Promise<Thread> | undefined;
 
   private constructor(host: Host, key: ThreadKey) {
     this.#host = host;
     this.#key = key;
-    this.thread.storedPosition = Number.POSITIVE_INFINITY;
+    this.#loader = host.loaderOf("feeds");
   }
 
-  /** Listen before the next turn of the event loop: a feed without listeners ends. `share` pays for a new fold. */
-  static async of(host: Host, key: ThreadKey, share: Share): Promise<Feed> {
+  /** Listen before the next turn of the event loop: a feed without listeners ends. */
+  static async of(host: Host, key: ThreadKey, { fromCheckpoint, until }: FeedOptions): Promise<Feed> {
     const feeds = feedsByHost.get(host) ?? new Map<string, Promise<Feed>>();
     feedsByHost.set(host, feeds);
-    const earlier = feeds.get(keyId(key));
+    const id = `${fromCheckpoint} ${keyId(key)}`;
+    const earlier = feeds.get(id);
     const shared = await earlier?.catch(() => undefined);
-    if (shared?.isRunning) return shared;
+    if (shared?.isRunning) return shared.#keptUntil(until);
     // A read that began after this call is new enough, so any number of pages cost at most two folds at a time.
-    const later = feeds.get(keyId(key));
-    if (later && later !== earlier) return later;
+    const later = feeds.get(id);
+    if (later && later !== earlier) return (await later).#keptUntil(until);
 
-    const feed = new Feed(host, key);
-    const opening = feed.#open(share).then(() => feed);
-    feeds.set(keyId(key), opening);
-    const forget = () => feeds.get(keyId(key)) === opening && feeds.delete(keyId(key));
-    opening.then(() => feed.#follow()).then(forget, forget);
+    const feed = new Feed(host, key).#keptUntil(until);
+    const opening = feed.#open(fromCheckpoint).then(() => feed);
+    feeds.set(id, opening);
+    const forget = () => feeds.get(id) === opening && feeds.delete(id);
+    feed.#keptUntil(opening.then(() => feed.#follow()).then(forget, forget));
     return opening;
+  }
+
+  /** The thread with the turns that its checkpoint leaves out. They do not change, so all followers share one read. */
+  async whole(): Promise<Thread> {
+    if (!this.thread.archive) return this.thread;
+    this.#whole ??= this.#loader.read(this.#host.store, this.#key).then(({ records }) => new Thread().load(records));
+    return this.#whole;
   }
 
   /** Returns the way to stop listening. */
@@ -63,10 +83,26 @@ export class Feed {
     return () => this.#listeners.delete(listener);
   }
 
-  async #open(share: Share): Promise<void> {
-    const reading = await this.#read();
-    const granted = claimOrLetGo(share, reading);
-    this.#fold(granted ? await granted.then(() => this.#read()) : reading);
+  #keptUntil(done: Promise<unknown>): this {
+    this.#users++;
+    void done.then(() => {
+      this.#users--;
+      if (this.#users === 0) this.#loader.share.release();
+    });
+    return this;
+  }
+
+  async #open(fromCheckpoint: boolean): Promise<void> {
+    const reading = await this.#loader.read(this.#host.store, this.#key, { fromCheckpoint });
+    const { checkpoint, records } = reading;
+    const thread = checkpoint ? foldFrom(checkpoint, records) : new Thread().load(records);
+    if (!thread) return this.#open(false);
+    this.thread = thread;
+    thread.storedPosition = Number.POSITIVE_INFINITY;
+    this.length = (checkpoint?.length ?? 0) + records.length;
+    this.#sizeInMemory = sizeOf(reading);
+    this.isRunning = reading.running;
+    if (reading.draft) this.drafts = JSON.parse(reading.draft);
   }
 
   async #follow(): Promise<void> {
@@ -80,7 +116,8 @@ export class Feed {
         await sleep(POLL_MS);
         if (this.#listeners.size === 0) break;
         this.#host.refuseIfClosing();
-        this.#fold(await this.#read());
+        await this.#loader.growTo(this.#sizeInMemory);
+        this.#fold(await inStore(this.#host.store.read(this.#key, this.length)));
       }
     } catch (error) {
       failure = error;
@@ -89,22 +126,32 @@ export class Feed {
     for (const listener of [...this.#listeners]) listener.onEnd(failure);
   }
 
-  #read(): Promise<Reading> {
-    return inStore(this.#host.store.read(this.#key, this.length));
-  }
-
   #fold({ records, running, draft }: Reading): void {
-    const wasRunning = this.isRunning;
-    this.length += records.length;
     let hasEnded = false;
-    for (const entry of records.flatMap(entriesIn)) {
-      this.thread.apply(entry);
-      if (entry.type === "run" || entry.type === "ended") hasEnded = entry.type === "ended";
-      for (const listener of this.#listeners) listener.onEntry(entry);
+    for (const record of records) {
+      for (const entry of entriesIn(record)) {
+        if (!this.#apply(entry)) return;
+        if (entry.type === "run" || entry.type === "ended") hasEnded = entry.type === "ended";
+        for (const listener of this.#listeners) listener.onEntry(entry);
+      }
+      this.length++;
+      this.#sizeInMemory += record.length;
     }
     // A chat cannot send while it is connected, so a feed ends with its run even if another takes the lease at once.
-    this.isRunning = running && !(wasRunning && hasEnded);
+    this.isRunning = running && !hasEnded;
     if (draft) this.drafts = JSON.parse(draft);
     for (const listener of this.#listeners) listener.onDrafts(this.drafts);
+  }
+
+  /** Returns false, and ends the feed, if the entry speaks of something that the checkpoint leaves out. */
+  #apply(entry: Entry): boolean {
+    try {
+      this.thread.apply(entry);
+    } catch (error) {
+      if (!this.thread.archive) throw error;
+      this.isOutrun = true;
+      this.isRunning = false;
+    }
+    return !this.isOutrun;
   }
 }

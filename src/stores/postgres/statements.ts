@@ -88,22 +88,19 @@ export const SQL = {
       INSERT INTO turnbridge_files SELECT id, $5, $6 FROM held ON CONFLICT DO NOTHING
     ) SELECT id FROM held`,
 
-  // The first row is the checkpoint, with a null body if there is none.
-  readFromCheckpoint: `
-    WITH base AS (
-      SELECT id, coalesce(length, 0) AS position, body
-      FROM turnbridge_threads LEFT JOIN turnbridge_checkpoints ON thread = id WHERE ${KEY}
-    )
-    SELECT position, body FROM base
-    UNION ALL SELECT position, body FROM turnbridge_records
-    WHERE thread = (SELECT id FROM base) AND position > (SELECT position FROM base)
-    ORDER BY position`,
-  // The first row is the lease, with its draft as the body.
+  // The first row is the thread, with its checkpoint if $5 asks for that. Text comes only if it has at most $6 bytes.
   read: `
-    WITH kept AS (SELECT id, draft, ${LIVE_AT_START} AS running FROM turnbridge_threads WHERE ${KEY})
-    SELECT 0 AS position, draft AS body, running FROM kept
-    UNION ALL SELECT position, body, NULL FROM turnbridge_records
-    WHERE thread = (SELECT id FROM kept) AND position > $4::bigint
+    WITH kept AS (
+      SELECT id, coalesce(length, $4::bigint) AS skipped, body, draft, ${LIVE_AT_START} AS running
+      FROM turnbridge_threads LEFT JOIN turnbridge_checkpoints ON thread = id AND $5 WHERE ${KEY}
+    ), later AS (
+      SELECT position, body FROM turnbridge_records
+      WHERE thread = (SELECT id FROM kept) AND position > (SELECT skipped FROM kept)
+    ), measured AS (
+      SELECT *, coalesce(octet_length(body), 0) + (SELECT coalesce(sum(octet_length(body)), 0) FROM later) AS size FROM kept
+    )
+    SELECT skipped AS position, CASE WHEN size <= $6::float8 THEN body END AS body, draft, running, size FROM measured
+    UNION ALL SELECT position, body, NULL, NULL, NULL FROM later WHERE (SELECT size FROM measured) <= $6
     ORDER BY position`,
   heads: `
     SELECT record_count, ${LIVE_AT_START} AS running

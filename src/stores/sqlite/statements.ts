@@ -55,7 +55,12 @@ const QUERIES = {
 
   findWithDraft: `SELECT id, record_count, lease_expires_at, draft FROM threads WHERE ${KEY}`,
   newestRecords: "SELECT body FROM records WHERE thread = ? ORDER BY id DESC LIMIT ?",
-  checkpoint: "SELECT length, body FROM checkpoints WHERE thread = ?",
+  // `octet_length` does not read the text that it measures.
+  newestSize: `
+    SELECT total(size) AS size
+    FROM (SELECT octet_length(body) AS size FROM records WHERE thread = ? ORDER BY id DESC LIMIT ?)`,
+  findCheckpoint: "SELECT length, octet_length(body) AS size FROM checkpoints WHERE thread = ?",
+  checkpoint: "SELECT body FROM checkpoints WHERE thread = ?",
   file: `SELECT bytes FROM files WHERE thread = (SELECT id FROM threads WHERE ${KEY}) AND hash = ?`,
   heads: `
     SELECT record_count, lease_expires_at > ? AS running FROM json_each(?) AS wanted

@@ -1,5 +1,5 @@
 /** What the store does to one thread. Each function runs within a transaction. */
-import type { Acquired, AppendOptions, Lease, Reading, ThreadKey } from "../../ledger/store.ts";
+import type { Acquired, AppendOptions, Lease, Reading, ReadOptions, ThreadKey } from "../../ledger/store.ts";
 import { fromColumn, toColumn } from "../format.ts";
 import { listingColumns, pauseRow } from "../rows.ts";
 import { isResent, keyHash, withoutRecords } from "../rules.ts";
@@ -10,7 +10,7 @@ export interface ThreadRow {
   record_count: number;
 }
 
-export function acquire(sql: Statements, lease: Lease, ttlMs: number): Acquired | undefined {
+export function acquire(sql: Statements, lease: Lease, ttlMs: number, options?: ReadOptions): Acquired | undefined {
   const { namespace, scope, threadId, holder } = lease;
   const now = Date.now();
   const thread = sql.find.get(namespace, scope, threadId);
@@ -23,12 +23,7 @@ export function acquire(sql: Statements, lease: Lease, ttlMs: number): Acquired 
     const deleted = sql.findDeleted.get(keyHash(lease));
     return withoutRecords(deleted !== undefined, deleted?.epitaph);
   }
-  const checkpoint = sql.checkpoint.get(thread.id);
-  return {
-    ...(checkpoint && { checkpoint: { length: checkpoint.length, body: fromColumn(checkpoint.body) } }),
-    records: recordsAfter(sql, thread, checkpoint?.length ?? 0),
-    wasDeleted: false,
-  };
+  return { ...load(sql, thread, 0, { mayRead: options?.mayRead, fromCheckpoint: true }), wasDeleted: false };
 }
 
 export function append(sql: Statements, thread: ThreadRow, key: ThreadKey, record: string, options: AppendOptions) {
@@ -46,10 +41,10 @@ export function release(sql: Statements, thread: ThreadRow): void {
   else sql.deleteThread.run(thread.id);
 }
 
-export function read(sql: Statements, { namespace, scope, threadId }: ThreadKey, skip: number): Reading {
-  const thread = sql.findWithDraft.get(namespace, scope, threadId);
+export function read(sql: Statements, key: ThreadKey, skip: number, options: ReadOptions = {}): Reading {
+  const thread = sql.findWithDraft.get(key.namespace, key.scope, key.threadId);
   if (!thread) return { records: [], running: false };
-  const reading = { records: recordsAfter(sql, thread, skip), running: thread.lease_expires_at > Date.now() };
+  const reading = { ...load(sql, thread, skip, options), running: thread.lease_expires_at > Date.now() };
   return reading.running && thread.draft !== null ? { ...reading, draft: fromColumn(thread.draft) } : reading;
 }
 
@@ -61,8 +56,17 @@ export function detach(sql: Statements, thread: ThreadRow, key: ThreadKey, epita
 }
 
 /** Counts from the newest, so that the skipped records cost nothing. */
-function recordsAfter(sql: Statements, thread: ThreadRow, skip: number): string[] {
-  if (skip >= thread.record_count) return [];
-  const rows = sql.newestRecords.all(thread.id, thread.record_count - skip);
-  return rows.map(({ body }) => fromColumn(body)).reverse();
+function load(
+  sql: Statements,
+  { id, record_count }: ThreadRow,
+  skip: number,
+  { mayRead, fromCheckpoint }: ReadOptions,
+): Pick<Reading, "checkpoint" | "records"> {
+  const found = fromCheckpoint ? sql.findCheckpoint.get(id) : undefined;
+  const count = Math.max(record_count - (found?.length ?? skip), 0);
+  if (mayRead && !mayRead((found?.size ?? 0) + sql.newestSize.get(id, count).size)) return { records: [] };
+  const rows = count > 0 ? sql.newestRecords.all(id, count) : [];
+  const records = rows.map(({ body }) => fromColumn(body)).reverse();
+  if (!found) return { records };
+  return { checkpoint: { length: found.length, body: fromColumn(sql.checkpoint.get(id).body) }, records };
 }

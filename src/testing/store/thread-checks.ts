@@ -123,6 +123,33 @@ export const THREAD_CHECKS: Checks = {
     }
   },
 
+  async "keeps to the options of a read, or ignores them"(store) {
+    const records = ["a", "b", "c".repeat(1_100_000)];
+    await write(store, newLease(), records);
+    const lease = await take(store);
+    const checkpoint = { length: 1, body: "the first" };
+    await store.putCheckpoint(lease, checkpoint);
+    for (const answer of [true, false]) {
+      let asked: number | undefined;
+      const mayRead = (size: number) => {
+        asked = size;
+        return answer;
+      };
+      const reads = [
+        () => store.acquire(lease, HOUR_MS, { mayRead }),
+        () => store.read(lease, 0, { mayRead, fromCheckpoint: true }),
+      ];
+      for (const read of reads) {
+        asked = undefined;
+        const got = await read();
+        const whole = got?.checkpoint ? [checkpoint, records.slice(1)] : [undefined, records];
+        const isRefused = asked !== undefined && !answer;
+        assert.deepEqual([got?.checkpoint, got?.records], isRefused ? [undefined, []] : whole);
+        assert.ok(asked === undefined || asked > 1_100_000, "The size that it asked about was too small.");
+      }
+    }
+  },
+
   async "keeps a file's bytes exactly, once, and only for its thread"(store) {
     const lease = await take(store);
     await write(store, newLease("other"), ["a"]);
