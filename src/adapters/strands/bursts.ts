@@ -1,9 +1,10 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { nextTick } from "node:process";
 import type { ModelStreamEvent } from "@strands-agents/sdk";
 import { deferred } from "../../abort.ts";
 
-/** Reads a model's events to their end, and gives each to `take`. */
-export type ReadEvents = (take: (event: ModelStreamEvent) => void) => Promise<void>;
+/** Reads a model's events to their end, and gives each to `take`. It waits for a promise that `take` returns. */
+export type ReadEvents = (take: Take) => Promise<void>;
+export type Take = (event: ModelStreamEvent) => Promise<void> | undefined;
 
 /**
  * Yields a model's events, with text deltas that arrived together joined into one. Each event climbs a dozen of
@@ -15,12 +16,17 @@ export async function* withBurstsJoined(read: ReadEvents): AsyncGenerator<ModelS
   let isOver = false;
   let hasSpoken = false;
 
-  function take(event: ModelStreamEvent): void {
+  function take(event: ModelStreamEvent): Promise<void> | undefined {
     if (arrived.length === 0) setImmediate(news.resolve);
     const before = textIn(arrived.at(-1));
     const text = textIn(event);
     if (before === undefined || text === undefined) arrived.push(event);
     else arrived[arrived.length - 1] = textDelta(before + text);
+    if (hasSpoken || text === undefined) return undefined;
+    // The user is waiting for the first words, so they reach the page before the events behind them are read.
+    hasSpoken = true;
+    news.resolve();
+    return new Promise((resolve) => nextTick(resolve));
   }
   function end(): void {
     isOver = true;
@@ -34,13 +40,7 @@ export async function* withBurstsJoined(read: ReadEvents): AsyncGenerator<ModelS
     news = deferred();
     const events = arrived;
     arrived = [];
-    for (const event of events) {
-      yield event;
-      if (hasSpoken || textIn(event) === undefined) continue;
-      hasSpoken = true;
-      // The first words are written to the page before the events behind them, which may end the run, take their time.
-      await nextTurn();
-    }
+    for (const event of events) yield event;
   }
   // A failure is thrown after the events that came before it.
   await reading;

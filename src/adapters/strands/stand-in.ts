@@ -8,7 +8,7 @@ import {
   type StreamOptions,
 } from "@strands-agents/sdk";
 import { onAbort } from "../../abort.ts";
-import { withBurstsJoined } from "./bursts.ts";
+import { type Take, withBurstsJoined } from "./bursts.ts";
 
 const ANSWERED = new Error("The model's answer is whole.");
 
@@ -62,7 +62,7 @@ export class StandIn extends Model {
     if (this.#isReading) this.#line.abort(reason);
   }
 
-  async #read(messages: Message[], options: StreamOptions, take: (event: ModelStreamEvent) => void): Promise<void> {
+  async #read(messages: Message[], options: StreamOptions, take: Take): Promise<void> {
     const { model } = this;
     const { signal } = this.#line;
     const { cancelSignal } = options;
@@ -71,7 +71,8 @@ export class StandIn extends Model {
     let hasStopped = false;
     try {
       for await (const event of model.stream(messages, { ...options, cancelSignal: signal })) {
-        take(event);
+        const taking = take(event);
+        if (taking) await taking;
         if (signal.aborted) break;
         hasStopped ||= event.type === "modelMessageStopEvent";
         const isWhole = hasStopped && event.type === "modelMetadataEvent";
