@@ -137,6 +137,7 @@ test("a recorded message's clone is the one that Strands would make, and shares 
     new sdk.TextBlock("a"),
     new sdk.ReasoningBlock({ text: "b", signature: "s" }),
     new sdk.ToolUseBlock({ toolUseId: "c", name: "n", input: { deep: [1] }, reasoningSignature: "s" }),
+    new sdk.ToolUseBlock({ toolUseId: "d", name: "n", input: { flat: 1 } }),
     resultOf(new sdk.TextBlock("d")),
     resultOf(new sdk.JsonBlock({ json: { e: 1 } }), image),
     image,

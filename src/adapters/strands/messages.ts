@@ -62,10 +62,10 @@ export function renderMessages(
   });
 }
 
-/** UUIDs that differ only in their end. A random one for each of a long history's messages takes milliseconds. */
+/** UUIDs that differ only in their last nine digits. A random one for each of a long history's messages takes milliseconds. */
 function trackingIds(): (index: number) => string {
-  const stem = randomUUID().slice(0, -8);
-  return (index) => stem + index.toString(16).padStart(8, "0");
+  const stem = randomUUID().slice(0, -9);
+  return (index) => stem + (100_000_000 + index);
 }
 
 /** A recorded call under the id that clients know, which is the same in every process. */

@@ -7,7 +7,7 @@ import {
   ToolResultBlock,
   ToolUseBlock,
 } from "@strands-agents/sdk";
-import { asStored } from "../../json.ts";
+import { asStored, isObject, nestsDeeperThan } from "../../json.ts";
 
 /** A message that was made of recorded turns. */
 export class RecordedMessage extends Message {
@@ -39,7 +39,9 @@ function copyOf(block: ContentBlock): ContentBlock {
   if (block.type === "textBlock") return new TextBlock(block.text);
   if (block.type === "toolUseBlock") {
     const { name, toolUseId, input, reasoningSignature } = block;
-    return new ToolUseBlock({ name, toolUseId, input: asStored(input), reasoningSignature });
+    const isFlat = isObject(input) && !nestsDeeperThan(input, 1);
+    const copy = isFlat ? { ...input } : asStored(input);
+    return new ToolUseBlock({ name, toolUseId, input: copy, reasoningSignature });
   }
   if (block.type === "toolResultBlock" && block.content.every((part) => part.type === "textBlock")) {
     const content = block.content.map(({ text }) => new TextBlock(text));

@@ -62,7 +62,8 @@ export function messagesOnWire(
 
   const joined: Message[] = [];
   for (const message of messages) {
-    const content = message.content.filter(isAccepted).map(onWire);
+    const accepted = message.content.every(isAccepted) ? message.content : message.content.filter(isAccepted);
+    const content = accepted.map(onWire);
     const last = joined.at(-1);
     if (last?.role === message.role) joined[joined.length - 1] = withContent(last, [...last.content, ...content]);
     else if (content.length > 0) joined.push(withContent(message, content));
