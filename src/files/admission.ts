@@ -13,7 +13,7 @@ export interface Attachment extends MediaType {
   source: { bytes: Buffer } | { url: URL };
 }
 
-/** Why a file is left out, in words that complete "It was left out: ". */
+/** Why a file, or part of it, is left out, in words that complete "It was left out: ". */
 export type Reason = string;
 
 export const NO_ROOM = "newer attachments took its place";
@@ -86,6 +86,11 @@ export function isTooLong(bytes: Buffer, type: MediaType, { pixels }: Attachment
 
 function attachmentOf({ filename }: MediaPart, type: MediaType, source: Attachment["source"]): Attachment {
   return { type: "attachment", kind: type.kind, format: type.format, mimeType: type.mimeType, filename, source };
+}
+
+/** Follows a file that may not say all that its original does. */
+export function caveatFor(part: MediaPart, caveat: Reason): TextPart {
+  return textPart(`[The attached ${describeFile(part)} may not read as it should: ${caveat}.]`);
 }
 
 /** Takes the place of a file that is left out. */

@@ -9,15 +9,15 @@ import { type OpenedFile, openBytes } from "./opened.ts";
 import { toUtf8 } from "./text.ts";
 
 export interface ConvertedFile extends OpenedFile {
-  /** It is text whose encoding had to be assumed. */
-  isAssumed?: boolean;
+  /** Why it may not say all that the original does. */
+  caveat?: Reason | undefined;
   /** Why it is still as it came. */
   failure?: Reason;
 }
 
 /** Holds neither if the image is right as it is. */
 export interface ImageOutcome {
-  fitted?: OpenedFile;
+  fitted?: ConvertedFile;
   failure?: Reason;
 }
 
@@ -50,7 +50,7 @@ export async function convertImage(
   const result = await fitImage(bytes, type, bounds);
   const outcome: ImageOutcome = {};
   if (typeof result === "string") outcome.failure = result;
-  else if (result !== bytes) outcome.fitted = openBytes(result, part);
+  else if (result.bytes !== bytes) outcome.fitted = { ...openBytes(result.bytes, part), caveat: result.caveat };
   images.set(key, outcome);
   return outcome;
 }
@@ -60,7 +60,7 @@ export async function convertText(part: MediaPart, file: OpenedFile): Promise<Co
   if (file.type || !mayBeText(part)) return file;
   if (file.bytes.length > MAX_TEXT_BYTES) return { ...file, failure: TOO_LARGE };
   const text = await toUtf8(file.bytes, part);
-  const converted = text && { ...openBytes(text.bytes, part), isAssumed: text.isAssumed };
+  const converted = text && { ...openBytes(text.bytes, part), caveat: text.caveat };
   return converted?.type ? converted : file;
 }
 

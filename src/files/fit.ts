@@ -1,11 +1,11 @@
 /** Gives a model the files of a conversation in a form that it takes, and a note for each of the rest. */
 import { randomUUID } from "node:crypto";
 import type { Content, MediaPart, Turn, ValidTurn } from "../history/transcript.ts";
-import { noteFor } from "./admission.ts";
+import { caveatFor, noteFor } from "./admission.ts";
 import type { ReadFile } from "./attach.ts";
 import { type AttachmentPolicy, DEFAULT_ATTACHMENT_POLICY } from "./policy.ts";
 
-/** A file that the model was not given. */
+/** A file that the model was not given, or not as it is. */
 export interface OmittedFile {
   /** The id of the user turn that holds the file, or of the call that returned it. */
   id: string;
@@ -19,6 +19,8 @@ export interface FittedTurns {
   turns: readonly ValidTurn[];
   /** Oldest first. */
   omitted: OmittedFile[];
+  /** The files that were given, but may not say all that their originals do. */
+  altered: OmittedFile[];
 }
 
 /**
@@ -35,20 +37,29 @@ export async function fitFiles(
   threadKey?: string,
 ): Promise<FittedTurns> {
   const newestFirst = filesOf(turns).reverse();
-  if (newestFirst.length === 0) return { turns, omitted: [] };
+  if (newestFirst.length === 0) return { turns, omitted: [], altered: [] };
 
   const { Selection } = await import("./selection.ts");
   const parts = newestFirst.map(({ part }) => part);
   const selection = new Selection(parts, policy ?? DEFAULT_ATTACHMENT_POLICY, read, threadKey ?? randomUUID());
   const replacements: Content[][] = [];
   const omitted: OmittedFile[] = [];
+  const altered: OmittedFile[] = [];
   for (const { id, part } of newestFirst) {
     const verdict = await selection.take(part);
-    if (typeof verdict === "string") omitted.push(omittedFileOf(id, part, verdict));
-    replacements.push(typeof verdict === "string" ? [noteFor(part, verdict)] : verdict);
+    if (typeof verdict === "string") {
+      omitted.push(omittedFileOf(id, part, verdict));
+      replacements.push([noteFor(part, verdict)]);
+    } else if (verdict.caveat) {
+      altered.push(omittedFileOf(id, part, verdict.caveat));
+      replacements.push([verdict.part, caveatFor(part, verdict.caveat)]);
+    } else {
+      replacements.push([verdict.part]);
+    }
   }
   const oldestRemaining = () => replacements.pop() as Content[];
-  return { turns: turns.map((turn) => replaceFiles(turn, oldestRemaining)), omitted: omitted.reverse() };
+  const fitted = turns.map((turn) => replaceFiles(turn, oldestRemaining));
+  return { turns: fitted, omitted: omitted.reverse(), altered: altered.reverse() };
 }
 
 /** The most that the files of these turns can take in one request to the model. */

@@ -10,6 +10,12 @@ export interface ImageBounds {
   pixels?: number;
 }
 
+export interface FittedImage {
+  bytes: Buffer;
+  /** Set if part of the original is lost. */
+  caveat?: Reason | undefined;
+}
+
 /** Providers scale a larger image down themselves. An area, unlike a length, keeps a long screenshot legible. */
 const MAX_AREA = 4_000_000;
 const MIN_AREA = 64 * 64;
@@ -41,8 +47,8 @@ function hasExif(bytes: Buffer, { format }: MediaType): boolean {
   return marker !== undefined && searched.includes(marker);
 }
 
-/** Resolves to an upright image within `bounds`, which is `bytes` itself if that is one, or to why there is none. */
-export function fitImage(bytes: Buffer, type: MediaType, bounds: ImageBounds): Promise<Buffer | Reason> {
+/** Resolves to an upright image within `bounds`, which has `bytes` itself if that is one, or to why there is none. */
+export function fitImage(bytes: Buffer, type: MediaType, bounds: ImageBounds): Promise<FittedImage | Reason> {
   return inTurn(async () => {
     // A bundle may lack sharp's binary. Failing here would fail every request of a thread that holds a photo.
     const sharp = (await import("sharp").catch(() => undefined))?.default;
@@ -52,13 +58,20 @@ export function fitImage(bytes: Buffer, type: MediaType, bounds: ImageBounds): P
       const image = sharp(bytes, { failOn: "truncated", limitInputPixels: false, autoOrient: true });
       const metadata = await image.metadata();
       const isUpright = (metadata.orientation ?? 1) === 1;
-      if (isUpright && !mustChange(bytes, type, bounds)) return bytes;
-      return hasTooManyPixels(metadata) ? "it has too many pixels" : await scale(image, metadata, bounds);
+      if (isUpright && !mustChange(bytes, type, bounds)) return { bytes };
+      if (hasTooManyPixels(metadata)) return "it has too many pixels";
+      const scaled = await scale(image, metadata, bounds);
+      return typeof scaled === "string" ? scaled : { bytes: scaled, caveat: lostPagesOf(metadata) };
     } catch {
-      if (isRareImage(type)) return `the model cannot read ${type.format} files, and it could not be converted`;
+      if (isRareImage(type))
+        return `the model cannot read this ${type.format} file, so it has to be saved as JPEG or PNG`;
       return "it is too large, and could not be scaled";
     }
   });
+}
+
+function lostPagesOf({ format, pages = 1 }: Metadata): Reason | undefined {
+  return pages > 1 ? `only the first of its ${pages} ${format === "tiff" ? "pages" : "frames"} was read` : undefined;
 }
 
 function hasTooManyPixels({ format, isProgressive, width, height }: Metadata): boolean {

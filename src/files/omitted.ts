@@ -2,6 +2,8 @@ import type { OmittedFile } from "./fit.ts";
 
 /** The custom event that tells a page of an `OmittedFile`. */
 export const FILE_OMITTED = "turnbridge.file_omitted";
+/** The one for a file that the model was given, but that may not say all that its original does. */
+export const FILE_ALTERED = "turnbridge.file_altered";
 
 const reportedByRun = new WeakMap<object, Set<string>>();
 

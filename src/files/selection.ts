@@ -1,7 +1,7 @@
 /** Decides, newest first, which files a model request gets, and reads no others from the store. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { type Content, type MediaPart, textPart } from "../history/transcript.ts";
+import type { MediaPart } from "../history/transcript.ts";
 import { JPEG, type MediaType, typeOfLabel } from "../models/repairs/media-type.ts";
 import { Admission, NO_ROOM, NOT_SENT, type Reason } from "./admission.ts";
 import type { ReadFile } from "./attach.ts";
@@ -10,12 +10,17 @@ import type { ImageBounds } from "./image.ts";
 import { isInline, toBuffer } from "./inline.ts";
 import { type OpenedFile, openBytes, openInline, withFile } from "./opened.ts";
 import type { AttachmentPolicy } from "./policy.ts";
-import { describeFile } from "./reference.ts";
-import { ASSUMED_ENCODING } from "./text.ts";
 
 /** Bounds the work that one model call spends on files which turn out to be of no use. */
 const MAX_WASTED_READS = 32;
 const MAX_LABEL_LENGTH = 200;
+
+/** A file as the model is given it. */
+export interface Selected {
+  part: MediaPart;
+  /** Why it may not say all that the original does. */
+  caveat?: Reason | undefined;
+}
 
 interface Facts {
   type: MediaType | undefined;
@@ -43,7 +48,7 @@ export class Selection {
   }
 
   /** Resolves to what the model is given for the next older file, or to why that is left out. */
-  async take(part: MediaPart): Promise<Content[] | Reason> {
+  async take(part: MediaPart): Promise<Selected | Reason> {
     if (part.source.type !== "stored" && !isInline(part.source)) return this.#admit(part);
     const foreseen = this.#foreseenReason(part);
     if (foreseen) return foreseen;
@@ -67,7 +72,7 @@ export class Selection {
     return type && !this.#admission.hasRoom(type, leastSize) ? NO_ROOM : undefined;
   }
 
-  async #loadAndAdmit(part: MediaPart): Promise<Content[] | Reason> {
+  async #loadAndAdmit(part: MediaPart): Promise<Selected | Reason> {
     // Each file waits for a turn of the event loop, so that a large request holds nobody up.
     await nextTurn();
     const file: ConvertedFile | undefined = this.#knownOutcome(part)?.fitted ?? (await this.#loadAndConvert(part));
@@ -81,7 +86,7 @@ export class Selection {
       return verdict;
     }
     if (typeof verdict === "string") return file.failure ?? verdict;
-    return file.isAssumed ? [...verdict, assumedEncodingNote(part)] : verdict;
+    return { ...verdict, caveat: file.caveat };
   }
 
   async #loadAndConvert(part: MediaPart): Promise<ConvertedFile | undefined> {
@@ -98,9 +103,9 @@ export class Selection {
     return bytes && openBytes(toBuffer(bytes), part);
   }
 
-  #admit(part: MediaPart): Content[] | Reason {
+  #admit(part: MediaPart): Selected | Reason {
     const verdict = this.#admission.admit(part);
-    return typeof verdict === "string" ? verdict : [part];
+    return typeof verdict === "string" ? verdict : { part };
   }
 
   #knownFacts(part: MediaPart): Facts | undefined {
@@ -136,11 +141,4 @@ function imageBoundsFor(newestFirst: readonly MediaPart[], policy: AttachmentPol
 
 function statedSize({ source }: MediaPart): number {
   return isInline(source) ? Buffer.byteLength(source.value, "base64") : (source.size ?? 0);
-}
-
-function assumedEncodingNote(part: MediaPart): Content {
-  const advice = "If its letters are garbled, it has to be saved as UTF-8";
-  return textPart(
-    `[The attached ${describeFile(part)} names no encoding, and was read as ${ASSUMED_ENCODING}. ${advice}.]`,
-  );
 }

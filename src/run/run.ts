@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { unlessAborted } from "../abort.ts";
 import { TurnbridgeError } from "../errors.ts";
 import { filesOf, fitFiles, mostBytesOf, type OmittedFile } from "../files/fit.ts";
-import { FILE_OMITTED, newlyOmitted } from "../files/omitted.ts";
+import { FILE_ALTERED, FILE_OMITTED, newlyOmitted } from "../files/omitted.ts";
 import { seal } from "../history/seal.ts";
 import {
   type AssistantTurn,
@@ -127,6 +127,7 @@ export class Run<Values = unknown> {
     const fitting = fitFiles(turns, policy, ledger.readFile, keyId(caller));
     const fitted = await unlessAborted(this.signal, fitting);
     this.reportOmitted(fitted.omitted);
+    for (const value of newlyOmitted(this, fitted.altered)) this.emit({ type: "custom", name: FILE_ALTERED, value });
     return fitted.turns;
   }
 

@@ -82,7 +82,8 @@ vast.writeUInt32BE(0x2710_2710, vast.indexOf("\xff\xc2", 0, "latin1") + 5);
 test.each([
   ["it has too many pixels", file("image", vast)],
   ["it is too large, and could not be scaled", png({ size: 60_000 })],
-  ["the model cannot read heic files, and it could not be converted", file("image", "\0\0\0\x18ftypheic")],
+  ["the model cannot read this heic file, so it has to be saved as JPEG or PNG", file("image", "\0\0\0\x18ftypheic")],
+  ["the model cannot read this bmp file, so it has to be saved as JPEG or PNG", file("image", "BM\x46\0\0\0\0\0\0\0")],
   ["it is empty, damaged or in an unknown format", file("document", "PK\x03\x04\x14\xe9", "application/zip")],
   ["it is too large", pdf(undefined, "x".repeat(10_000))],
   ["it is too large", file("document", "\xe8".repeat(9_000_000), "text/csv")],
@@ -97,6 +98,8 @@ test.each([
 test.each([
   ["text/csv", "cr\xe8me;5 \x80", "crème;5 €", true],
   ["text/csv; charset=nonsense", "cr\xe8me", "crème", true],
+  ["text/csv;charset=utf-8", "cr\xe8me", "crème", true],
+  ["text/csv; charset=iso-2022-kr", "cr\xe8me", "crème", true],
   ["application/vnd.ms-excel", "\xff\xfea\0\xe8\0", "aè", false],
   ["text/csv", "\xfe\xff\0a\0\xe8", "aè", false],
   ['text/csv; charset="Shift_JIS"', "\x8e\x52,41", "山,41", false],
@@ -106,6 +109,20 @@ test.each([
   const [table, ...notes] = (await fit([file("document", bytes, mimeType, "a.csv")])).parts;
   expect([bytesOf(table).toString(), table.source.mimeType]).toEqual([text, "text/csv"]);
   expect(notes.map(({ text }) => text)).toEqual(isAssumed ? [expect.stringContaining("read as windows-1252")] : []);
+});
+
+test("the page and the model are told of text whose encoding was assumed, and of a scan's lost pages", async () => {
+  const world = await createWorld({ replies: [[callOf("lookup", { q: "a" })]] });
+  const pages = await Promise.all([plain(40, 30), plain(40, 30).negate()].map((page) => page.png().toBuffer()));
+  const scan = await image(sharp(pages, { join: { animated: true } }).tiff(), "image/tiff");
+  const shiftJis = { ...file("document", "\x8e\x52,41", "text/csv"), metadata: { filename: "stock.csv" } };
+  const run = await world.post({ messages: [{ id: "asked", role: "user", content: [shiftJis, scan] }] });
+  const reasons = ["has to be saved as UTF-8", "only the first of its 2 pages was read"];
+  expect(run.of("CUSTOM")).toMatchObject([
+    { name: "turnbridge.file_altered", value: { filename: "stock.csv", reason: expect.stringContaining(reasons[0]) } },
+    { name: "turnbridge.file_altered", value: { id: "asked", type: "image", reason: reasons[1] } },
+  ]);
+  for (const reason of reasons) expect(JSON.stringify(world.lastRequest().messages)).toContain(reason);
 });
 
 test("of 100 stored documents, only the five that the model takes are read", async () => {
