@@ -5,7 +5,7 @@
 import { crc32 } from "node:zlib";
 import type { Entry } from "./entries.ts";
 import { titleOf } from "./listing.ts";
-import { idOf, isUserMessage, type MessageRecord, rootOf } from "./records.ts";
+import { idOf, isUserMessage, type MessageRecord, rootOf, sentStateOf } from "./records.ts";
 import type { Checkpoint } from "./store.ts";
 import { entriesIn, Thread } from "./thread.ts";
 
@@ -64,7 +64,7 @@ function standInsFor(archived: Thread, { through, first }: Window, size: number)
   ];
   if (restart) entries.push(restart);
   if (state) entries.push({ type: "state", value: state.value });
-  if (first.run) entries.push({ ...first.run.entry, given });
+  if (first.run) entries.push({ ...first.run.entry, given, sentState: sentStateOf(first.run) });
   return entries;
 }
 

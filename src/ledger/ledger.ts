@@ -12,7 +12,8 @@ import { compacted, type SavedState } from "./saved-state.ts";
 import { type Acquired, type Checkpoint, inStore, type Lease, type Store } from "./store.ts";
 import { Thread } from "./thread.ts";
 import { Unwritten } from "./unwritten.ts";
-import { type Loader, sizeOf } from "./within-budget.ts";
+import { overheadOfRecord } from "./weight.ts";
+import type { Loader } from "./within-budget.ts";
 
 export interface LedgerOptions {
   store: Store;
@@ -45,8 +46,7 @@ export class Ledger {
   readonly #tentativeFiles = new Map<string, Uint8Array>();
   /** What this request may still add to the thread. */
   #bytesLeft = 0;
-  /** The text that it has loaded and added. */
-  #sizeInMemory = 0;
+  #sizeWhenLoaded = 0;
   /** Whole reads take turns, since one share pays for them all. */
   #reading: Promise<unknown> | undefined;
   #baseOfPatches: SavedState | undefined;
@@ -60,9 +60,7 @@ export class Ledger {
 
   /** Folds what came with the lease, and empties its list of records, which the caller would otherwise keep alive. */
   async load(acquired: Acquired): Promise<void> {
-    const loaded = await this.#options.loader.orReadAgain(acquired, () => this.#acquireAgain());
-    const { checkpoint, records } = loaded;
-    this.#sizeInMemory = sizeOf(loaded);
+    const { checkpoint, records } = await this.#options.loader.orReadAgain(acquired, () => this.#acquireAgain());
     this.length = (checkpoint?.length ?? 0) + records.length;
     const thread = checkpoint ? foldFrom(checkpoint, records) : new Thread().load(records);
     records.length = 0;
@@ -74,7 +72,6 @@ export class Ledger {
   /** Replaces a thread that was folded from its checkpoint. Nothing may have been added yet. */
   async loadWhole(): Promise<void> {
     this.#use(await this.#readWhole());
-    this.#sizeInMemory = this.thread.size;
   }
 
   /** The thread with the turns that its checkpoint leaves out, as far as it is stored. */
@@ -90,7 +87,7 @@ export class Ledger {
   /** Counts what the run has added against the process's budget. Returns a promise only if the run has to wait. */
   payForGrowth(): Promise<void> | undefined {
     // A run that has ended must take no share, since nothing would release it.
-    return this.isClosed ? undefined : this.#options.loader.growTo(this.#sizeInMemory);
+    return this.isClosed ? undefined : this.#options.loader.pay();
   }
 
   add(entry: Entry, { sync = false } = {}): void {
@@ -100,7 +97,6 @@ export class Ledger {
     this.thread.apply(entry);
     this.#unwritten.add(text);
     this.#bytesLeft -= text.length;
-    this.#sizeInMemory += text.length;
     this.#mustSync ||= sync;
   }
 
@@ -115,7 +111,6 @@ export class Ledger {
     else this.thread.apply(stamped);
     this.#unwritten.annotate(entry, text);
     this.#bytesLeft -= text.length - replaced;
-    this.#sizeInMemory += text.length - replaced;
     return true;
   }
 
@@ -132,9 +127,10 @@ export class Ledger {
     return Math.floor(this.#bytesLeft / 2);
   }
 
-  /** Refuses what has been added since the last write, if it would take over half of the room that the thread has left. */
+  /** Refuses what the request has added, if it would take over half of the room that the thread has left. */
   refuseIfTooLarge(): void {
-    refuseMoreThanHalf(this.#unwritten.size, bytesLeftIn(this.thread.size, this.#options.limits.threadBytes));
+    const added = this.#unwritten.size + this.thread.size - this.#sizeWhenLoaded;
+    refuseMoreThanHalf(added, bytesLeftIn(this.#sizeWhenLoaded, this.#options.limits.threadBytes));
   }
 
   /** Resolves once everything added so far is stored. */
@@ -194,6 +190,7 @@ export class Ledger {
 
   #use(thread: Thread): void {
     this.thread = thread;
+    this.#sizeWhenLoaded = thread.size;
     this.#bytesLeft = bytesLeftIn(thread.size, this.#options.limits.threadBytes);
     this.#baseOfPatches = thread.state;
     this.#indexedPauses = [...thread.openPauses];
@@ -214,6 +211,7 @@ export class Ledger {
     await this.#persist(() => store.append(lease, record, options));
     this.length++;
     this.thread.size += record.length;
+    this.#options.loader.count(record.length + overheadOfRecord(record));
     this.thread.storedPosition = position;
   }
 

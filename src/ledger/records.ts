@@ -9,8 +9,11 @@ import type { SavedState } from "./saved-state.ts";
 export interface Moment {
   readonly position: number;
   state: SavedState | undefined;
-  /** A client has what it brought itself without any response, and so may still have the state that it sent with it. */
-  readonly sentState?: unknown;
+  /**
+   * A client has what it brought itself without any response, and so may still have the state that it sent with it.
+   * That is kept as JSON text, which takes a fraction of the heap.
+   */
+  readonly sentState?: string | undefined;
 }
 
 export interface RunRecord extends Moment {
@@ -88,6 +91,10 @@ export interface Pause {
   hasLapsed?: boolean;
   /** The call's arguments as they were before the answer edited them. */
   beforeEdit?: Pick<Call, "input" | "edited"> | undefined;
+}
+
+export function sentStateOf({ sentState }: Moment): unknown {
+  return sentState === undefined ? undefined : JSON.parse(sentState);
 }
 
 export function isTurn(item: TimelineItem): item is TurnRecord {

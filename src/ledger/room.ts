@@ -17,7 +17,7 @@ export function bytesLeftIn(size: number, threadBytes: number): number {
 export function refuseMoreThanHalf(bytes: number, bytesLeft: number): void {
   const allowed = Math.floor(bytesLeft / 2);
   if (bytes <= allowed) return;
-  const sizes = `This request would add ${bytes} bytes of text to its thread, which has room for ${allowed} at a time.`;
+  const sizes = `This request would add ${bytes} bytes to its thread, which has room for ${allowed} at a time.`;
   const advice =
     allowed < LEAST_ROOM_BYTES ? "Begin a new thread." : "Send less, attach it as a file, or begin a new thread.";
   throw new TurnbridgeError("too_large", `${sizes} ${advice}`);

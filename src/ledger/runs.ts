@@ -19,9 +19,9 @@ export class Runs {
     this.#states = states;
   }
 
-  /** The run's record does not keep what it was given, which later runs replace. */
-  begin({ given, ...entry }: EntryOf<"run">, position: number): void {
-    const { sentState } = entry;
+  /** The entry in the run's record has neither what it was given, which later runs replace, nor the state that was sent. */
+  begin({ given, sentState: sent, ...entry }: EntryOf<"run">, position: number): void {
+    const sentState = sent === undefined ? undefined : JSON.stringify(sent);
     const state = this.#states.latest;
     this.#states.beginRun(sentState);
     if (given) this.given = { ...this.given, ...given };

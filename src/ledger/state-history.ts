@@ -6,7 +6,7 @@ import { SavedState } from "./saved-state.ts";
 export class StateHistory {
   latest: SavedState | undefined;
   /** What the client of the latest run sent, if the run began from another state. */
-  sent: unknown;
+  sent: Moment["sentState"];
   /** Whose the next change is. Unset if it holds on every branch, as an update's or an outcome's does. */
   author: Author | undefined;
 
@@ -30,7 +30,7 @@ export class StateHistory {
   }
 
   /** The first change after leaving a branch undoes that branch, and must not be undone itself. */
-  beginRun(sent: unknown): void {
+  beginRun(sent: Moment["sentState"]): void {
     this.#opening = this.#isRestoring ? undefined : {};
     this.standAlone();
     this.sent = sent;

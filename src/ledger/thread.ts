@@ -12,13 +12,14 @@ import {
   type TurnRecord,
 } from "./records.ts";
 import type { SavedState } from "./saved-state.ts";
+import { overheadOfEntry } from "./weight.ts";
 
 /** What a ledger's entries mean now. Only another entry changes it. */
 export class Thread {
   /** How many entries there are, and how many of them are known to be past being lost. */
   position = 0;
   storedPosition = 0;
-  /** The characters in its stored records. */
+  /** What counts against `threadBytes`: the characters in its stored records, and the overhead of its entries. */
   size = 0;
 
   readonly #fold = new Fold();
@@ -34,6 +35,7 @@ export class Thread {
 
   apply(entry: Entry): void {
     this.position++;
+    this.size += overheadOfEntry(entry);
     const implied = entry.at === undefined && impliedRun(entry, this);
     if (implied) this.#fold.apply(implied, this.position);
     this.#fold.apply(entry, this.position);

@@ -3,10 +3,11 @@ import type { Share } from "../budget/share.ts";
 import { TurnbridgeError } from "../errors.ts";
 import type { Limits } from "../limits.ts";
 import { inStore, type Reading, type Store, type ThreadKey } from "./store.ts";
+import { overheadOfRecord } from "./weight.ts";
 
 type Loaded = Pick<Reading, "checkpoint" | "records">;
 
-/** Pays for what is read of one thread, from a share of one of the process's budgets. */
+/** Pays for one thread in memory, from a share of one of the process's budgets. It serves one read at a time. */
 export class Loader {
   readonly share: Share;
   readonly #limits: Pick<Limits, "inFlightBytes" | "threadBytes">;
@@ -14,6 +15,8 @@ export class Loader {
   readonly #signal: AbortSignal | undefined;
   /** The size of what the store was last told not to read. */
   #refused: number | undefined;
+  /** About what the thread takes in memory. */
+  #weight = 0;
 
   constructor(share: Share, limits: Pick<Limits, "inFlightBytes" | "threadBytes">, signal?: AbortSignal) {
     this.share = share;
@@ -40,25 +43,32 @@ export class Loader {
    */
   async orReadAgain<Read extends Loaded>(first: Read, read: () => Promise<Read>): Promise<Read> {
     let loaded = first;
-    while (this.#refused !== undefined || !this.mayRead(sizeOf(loaded))) {
-      loaded.records.length = 0;
-      loaded.checkpoint = undefined;
-      const size = this.#refused as number;
+    for (;;) {
+      const wasRefused = this.#refused !== undefined;
+      const size = this.#refused ?? sizeOf(loaded);
       this.#refused = undefined;
       if (this.#isBeyondReach(size)) throw tooLargeToRead(size);
-      await this.growTo(size);
+      this.#weight = size + overheadOf(loaded);
+      if (!wasRefused && this.share.tryGrowTo(this.#weight)) return loaded;
+      loaded.records.length = 0;
+      loaded.checkpoint = undefined;
+      await this.pay();
       loaded = await read();
     }
-    return loaded;
   }
 
-  /** Returns a promise only if the request has to wait. */
-  growTo(size: number): Promise<void> | undefined {
-    const granted = this.share.growTo(size);
+  /** Takes note that the thread in memory has grown. */
+  count(bytes: number): void {
+    this.#weight += bytes;
+  }
+
+  /** Makes the share cover what was loaded and counted. Returns a promise only if the request has to wait. */
+  pay(): Promise<void> | undefined {
+    const granted = this.share.growTo(this.#weight);
     return granted && this.#signal ? unlessAborted(this.#signal, granted) : granted;
   }
 
-  /** No limit of this process's lets a thread grow so far, and its text and its fold together would fill the heap. */
+  /** Such a thread was written under other limits, and its text and its fold together would fill the heap. */
   #isBeyondReach(size: number): boolean {
     const { inFlightBytes, threadBytes } = this.#limits;
     return size > Math.max(2 * inFlightBytes, MOST_BYTES_PER_CHARACTER * threadBytes);
@@ -70,6 +80,10 @@ const MOST_BYTES_PER_CHARACTER = 3;
 
 export function sizeOf({ checkpoint, records }: Loaded): number {
   return records.reduce((sum, record) => sum + record.length, checkpoint?.body.length ?? 0);
+}
+
+function overheadOf({ checkpoint, records }: Loaded): number {
+  return records.reduce((sum, record) => sum + overheadOfRecord(record), overheadOfRecord(checkpoint?.body ?? ""));
 }
 
 function tooLargeToRead(size: number): TurnbridgeError {

@@ -90,6 +90,37 @@ test("a thread that would fill the heap is refused unread, and can be deleted", 
   expect([await world.endpoint.threads.delete("ann", "t"), readSince()]).toEqual([true, 0]);
 });
 
+describe("JSON that is short as text and large in memory", () => {
+  /** 30 KB of text, and over 600 KB of heap. */
+  const dense = { items: Array(10_000).fill({}) };
+
+  test.each([
+    ["a message's metadata", () => ({ ...user("Hi"), metadata: dense })],
+    ["a part's metadata", () => user([{ type: "text", text: "Hi", metadata: dense }])],
+  ])("fills its thread as fast as it fills the heap, as %s", async (_, message) => {
+    const world = await createWorld({ endpoint: { history: "server", limits: { threadBytes: 2.5e6 } } });
+    const errors = [];
+    for (const sent of [message(), message(), message(), user("Hi")]) {
+      errors.push((await world.post({ messages: [sent] })).error);
+    }
+    expect(errors).toEqual([undefined, undefined, "too_large", undefined]);
+  });
+
+  test("as a stored state makes a short message wait for the budget", async () => {
+    const gate = deferred();
+    const model = scriptedModel(["a", "b", "c"], { fallback: [{ wait: gate.promise }, { text: "ok" }] });
+    const world = await createWorld({
+      agent: { model },
+      endpoint: { history: "server", limits: { inFlightBytes: 1e6 } },
+    });
+    for (const threadId of "abc") await world.post({ threadId, messages: [user("Hi")], state: dense });
+    const runs = Promise.all([..."abc"].map((threadId) => world.post({ threadId, messages: [user("Hi")] })));
+    await vi.waitUntil(() => isContended("threads"));
+    gate.resolve();
+    expect((await runs).map(({ text }) => text)).toEqual(["ok", "ok", "ok"]);
+  });
+});
+
 test("small additions end where the thread's reserve does", async () => {
   const world = await createWorld({ endpoint: { history: "server", limits: { threadBytes: 8e6 } } });
   const ceiling = 8e6 + 16 * 1024 * 1024;

@@ -3,7 +3,7 @@ import { foldFrom } from "../../ledger/checkpoint.ts";
 import type { Entry } from "../../ledger/entries.ts";
 import { inStore, keyId, type Reading, type ThreadKey } from "../../ledger/store.ts";
 import { entriesIn, Thread } from "../../ledger/thread.ts";
-import { type Loader, sizeOf } from "../../ledger/within-budget.ts";
+import type { Loader } from "../../ledger/within-budget.ts";
 import type { Host } from "../../thread/host.ts";
 import type { PublishedDraft } from "../../thread/publisher.ts";
 
@@ -41,7 +41,6 @@ export class Feed {
   readonly #loader: Loader;
   readonly #listeners = new Set<FeedListener>();
   #users = 0;
-  #sizeInMemory = 0;
   #whole: Promise<Thread> | undefined;
 
   private constructor(host: Host, key: ThreadKey) {
@@ -100,7 +99,6 @@ export class Feed {
     this.thread = thread;
     thread.storedPosition = Number.POSITIVE_INFINITY;
     this.length = (checkpoint?.length ?? 0) + records.length;
-    this.#sizeInMemory = sizeOf(reading);
     this.isRunning = reading.running;
     if (reading.draft) this.drafts = JSON.parse(reading.draft);
   }
@@ -116,7 +114,7 @@ export class Feed {
         await sleep(POLL_MS);
         if (this.#listeners.size === 0) break;
         this.#host.refuseIfClosing();
-        await this.#loader.growTo(this.#sizeInMemory);
+        await this.#loader.pay();
         this.#fold(await inStore(this.#host.store.read(this.#key, this.length)));
       }
     } catch (error) {
@@ -135,7 +133,7 @@ export class Feed {
         for (const listener of this.#listeners) listener.onEntry(entry);
       }
       this.length++;
-      this.#sizeInMemory += record.length;
+      this.#loader.count(record.length);
     }
     // A chat cannot send while it is connected, so a feed ends with its run even if another takes the lease at once.
     this.isRunning = running && !hasEnded;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isObject } from "../../json.ts";
-import type { Moment } from "../../ledger/records.ts";
+import { type Moment, sentStateOf } from "../../ledger/records.ts";
 import type { Command } from "../../thread/command.ts";
 import { mergeState } from "../../thread/state-merge.ts";
 import type { Intake } from "./intake.ts";
@@ -27,7 +27,7 @@ export interface RecordedStates {
 export function startingState(given: unknown, states: RecordedStates): Command["state"] {
   const { current = {}, base, restored = current, wasApplied } = states;
   const isEmpty = given === undefined || given === null || (isObject(given) && Object.keys(given).length === 0);
-  const caughtUp = () => (base ? mergeState(base.sentState ?? base.state?.value ?? {}, current, given) : given);
+  const caughtUp = () => (base ? mergeState(sentStateOf(base) ?? base.state?.value ?? {}, current, given) : given);
   const value = isEmpty || wasApplied ? restored : mergeState(current, restored, caughtUp());
   const isNewToClient = value !== given && !isDeepStrictEqual(value, given ?? {});
   return { value, isNewToClient, sent: isNewToClient && !isEmpty ? given : undefined };
