@@ -1,5 +1,12 @@
 /** Results and inputs, between Strands' blocks and our content. */
-import { type ContentBlock, JsonBlock, TextBlock, ToolResultBlock, type ToolResultContent } from "@strands-agents/sdk";
+import {
+  type ContentBlock,
+  JsonBlock,
+  type Message,
+  TextBlock,
+  ToolResultBlock,
+  type ToolResultContent,
+} from "@strands-agents/sdk";
 import { type Call, type Content, type ToolResult, textOf, textPart } from "../../history/transcript.ts";
 import { typeOfLabel } from "../../models/repairs/media-type.ts";
 import { STRUCTURED_OUTPUT_TOOL } from "./internals.ts";
@@ -38,6 +45,10 @@ function mediaOf(block: MediaBlock): Content | Content[] {
     source: { type: "url", value: "url" in source ? source.url : source.location.uri, mimeType },
     ...named,
   };
+}
+
+export function wordsOf({ content }: Message): string {
+  return textOf(contentOf(content));
 }
 
 export function isBlankText(block: ContentBlock): boolean {

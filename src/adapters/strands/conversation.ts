@@ -1,14 +1,15 @@
 import { type Agent, type Message, TextBlock } from "@strands-agents/sdk";
 import { type AssistantTurn, isFromPerson, textOf } from "../../history/transcript.ts";
 import type { Run } from "../../run/run.ts";
-import { contentOf } from "./content.ts";
+import { wordsOf } from "./content.ts";
 import { policyOf, renderMessages } from "./messages.ts";
 import { factsOf } from "./models.ts";
+import { cutTextOf, pinnedIn } from "./pinned.ts";
 
 /** A message that stands for recorded turns. `turnId` is set on the assistant's. */
 interface Known {
   trackingId: string;
-  turnId: string | undefined;
+  turnId?: string | undefined;
 }
 
 /**
@@ -38,12 +39,23 @@ export class Conversation {
     const run = this.#run;
     const facts = factsOf(this.#agent.model);
     const model = this.withoutReasoning ? { ...facts, traits: { ...facts.traits, signedReasoning: false } } : facts;
-    const valid = run.validTurns(run.omissions.apply(before && run.turns.indexOf(before)));
+    const sendable = run.omissions.apply(before && run.turns.indexOf(before));
+    const pinned = pinnedIn(run.omissions.cut);
+    // The first of them is the cut's text.
+    const valid = run.validTurns(pinned ? sendable.slice(1) : sendable);
     const turns = await run.withFiles(valid, { attachmentPolicy: () => policyOf(model) });
-    const messages = renderMessages(turns, before ? before.pageContext : run.pageContext, model);
+    const rendered = renderMessages(turns, before ? before.pageContext : run.pageContext, model);
+    const messages = pinned ? [...pinned, ...rendered] : rendered;
     this.#known = messages;
     this.#agent.messages = [...this.#given, ...messages];
     this.isStale = false;
+    await this.#stash(messages);
+  }
+
+  /** A context manager retrieves what it has truncated from its stash, which by default ends with the request. */
+  async #stash(messages: readonly Message[]): Promise<void> {
+    const { stash, stashIsDurable } = this.#agent.contextManager ?? {};
+    if (stash && !stashIsDurable) for (const message of messages) await stash.storeMessage(message);
   }
 
   /** `prompt` is input that a hook has added, which no recorded turn holds yet. */
@@ -61,8 +73,8 @@ export class Conversation {
   }
 
   /**
-   * Puts what the conversation manager has cut on trial, and returns false if that is nothing. The text that it left in
-   * front, such as a summary, is kept.
+   * Puts what the conversation manager has cut on trial, and returns false if that is nothing. What it left in front,
+   * such as a summary or pinned messages, is kept.
    */
   tryCut(): boolean {
     const { messages } = this.#agent;
@@ -79,10 +91,13 @@ export class Conversation {
     const { turns, omissions } = this.#run;
     // The record spares by itself the question that a cut in mid-answer falls behind.
     const question = kept.turnId === undefined ? undefined : turns.slice(0, length).findLast(isFromPerson);
-    const inFront = own.slice(0, places.get(kept.trackingId)).map(({ content }) => textOf(contentOf(content)));
-    const text = inFront.filter((said) => said !== (question && textOf(question.parts))).join("\n\n");
-    omissions.tryCut({ length, text });
-    this.#known = this.#known.slice(firstKept);
+    const inFront = own.slice(0, places.get(kept.trackingId));
+    const last = inFront.at(-1);
+    if (question && last && wordsOf(last) === textOf(question.parts)) inFront.pop();
+    const behindCut = new Set(this.#known.slice(0, firstKept).map(({ trackingId }) => trackingId));
+    const pinned = inFront.filter(({ trackingId }) => behindCut.has(trackingId));
+    omissions.tryCut({ length, text: cutTextOf(inFront, { hasPinned: pinned.length > 0 }) });
+    this.#known = [...pinned, ...this.#known.slice(firstKept)];
     return true;
   }
 

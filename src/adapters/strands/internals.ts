@@ -1,5 +1,5 @@
 /** All that is read of Strands beyond its public types. test/strands/internals.test.ts pins each of them. */
-import { Agent, type Interrupt, type Message, type Tool, type ToolResultBlock } from "@strands-agents/sdk";
+import { Agent, type Interrupt, McpClient, type Message, type Tool, type ToolResultBlock } from "@strands-agents/sdk";
 import type { z } from "zod";
 
 export const STRUCTURED_OUTPUT_TOOL = "strands_structured_output";
@@ -10,6 +10,11 @@ export type AgentTool = Tool & { readonly agent: Agent };
 
 export function isAgentTool(tool: Tool): tool is AgentTool {
   return "agent" in tool && tool.agent instanceof Agent;
+}
+
+/** Strands does not export the class. */
+export function isMcpTool(tool: Tool): boolean {
+  return Reflect.get(tool, "mcpClient") instanceof McpClient;
 }
 
 export function preservesContext(tool: AgentTool): boolean {

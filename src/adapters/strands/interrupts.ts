@@ -11,6 +11,8 @@ import type { Run } from "../../run/run.ts";
 
 type Asked = Required<Pick<Question<unknown>, "name" | "message" | "metadata">>;
 
+const HEARD = "strands.heard.";
+
 /** A hook and a tool may use one name for different questions about the same call, so `place` is part of the key. */
 export function questionOf(place: string, { name, reason }: Pick<InterruptParams, "name" | "reason">): Asked {
   const message = typeof reason === "string" ? reason : (JSON.stringify(reason) ?? name);
@@ -21,6 +23,23 @@ export function answerTo(run: Run, ownerId: string, place: string, name: string)
   const answers = run.answers(ownerId);
   // To Strands, undefined is no answer.
   return answers.has(keyOf(place, name)) ? ((answers.get(keyOf(place, name)) ?? null) as JSONValue) : undefined;
+}
+
+/**
+ * Whether a person has answered a hook or middleware with anything but a yes, and it has not asked again. It may have
+ * remembered its question only in memory, and would now let through a call that was turned down.
+ */
+export function hasUnheardAnswer(run: Run, ownerId: string): boolean {
+  for (const [key, answer] of run.answers(ownerId)) {
+    const isForGate = ["hook", "middleware"].some((place) => key.startsWith(keyOf(place, "")));
+    if (isForGate && !isYes(answer) && !run.noted(ownerId, HEARD + key)) return true;
+  }
+  return false;
+}
+
+/** As Strands' `HumanInTheLoop` reads an answer. */
+function isYes(answer: unknown): boolean {
+  return answer === true || (typeof answer === "string" && /^(y|yes|t|trust)$/i.test(answer.trim()));
 }
 
 function keyOf(place: string, name: string): string {
@@ -52,6 +71,8 @@ export class Interrupts {
   ): Interrupt {
     return ((params) => {
       const recorded = answerTo(this.#run, ownerId, place, params.name);
+      const heard = HEARD + keyOf(place, params.name);
+      if (recorded !== undefined && !this.#run.noted(ownerId, heard)) this.#run.note(ownerId, heard, true);
       try {
         return interrupt(recorded === undefined ? params : { ...params, response: recorded });
       } catch (error) {

@@ -11,13 +11,14 @@ import {
   type ToolResultBlock,
 } from "@strands-agents/sdk";
 import { onAbort } from "../../abort.ts";
-import { type AssistantTurn, callsOf, textOf } from "../../history/transcript.ts";
+import { type AssistantTurn, callsOf } from "../../history/transcript.ts";
 import { ABORTED, failed, type Outcome, WAITING } from "../../run/loop.ts";
 import type { Run } from "../../run/run.ts";
 import { takeBackPredictions } from "../../run/settle.ts";
 import type { AppState } from "./app-state.ts";
+import type { Adopt } from "./attempt.ts";
 import type { Company } from "./company.ts";
-import { contentOf, isBlankText } from "./content.ts";
+import { isBlankText, wordsOf } from "./content.ts";
 import { provideContext } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import { spareFirstCycleSpan } from "./cycle-span.ts";
@@ -26,7 +27,6 @@ import { guardModelPhase } from "./model-phase.ts";
 import { CANCELLED, OUT_OF_STEPS, outcomeOf, pausedAt } from "./outcome.ts";
 import { drain, type Emit } from "./relay.ts";
 import type { Resumed } from "./resume.ts";
-import type { Adopt } from "./tool-calls.ts";
 import { ToolPhase } from "./tool-phase.ts";
 import { LAST, Wiring } from "./wiring.ts";
 
@@ -122,7 +122,9 @@ export class Invocation {
       cancelUnlessInTools();
     });
     wiring.hook(AfterInvocationEvent, LAST, (event) => {
-      if (this.#tools.isHolding || resumption?.callsOnly || run.signal.aborted) event.resume = undefined;
+      // Strands counts its limit of turns anew for each pass.
+      const isOver = run.signal.aborted || this.#steps >= this.#company.maxSteps;
+      if (isOver || this.#tools.isHolding || resumption?.callsOnly) event.resume = undefined;
     });
   }
 
@@ -160,7 +162,7 @@ export class Invocation {
     if (isSilence) return;
     if (message.role === "user") {
       const isNew = this.#conversation.add(message);
-      const text = textOf(contentOf(message.content));
+      const text = wordsOf(message);
       if (isNew && text !== "") this.#model.prompt = [this.#model.prompt, text].filter(Boolean).join("\n\n");
       return;
     }
@@ -182,10 +184,10 @@ export class Invocation {
 
   async #end(result: AgentResult): Promise<Outcome> {
     if (this.#stoppedAs) return this.#stoppedAs;
+    const isCut = this.#conversation.tryCut();
     if (this.#lastTurn) this.#appState.saveWith(this.#lastTurn);
     const isPaused = result.stopReason === "interrupt" || this.#tools.isHolding;
     if (isPaused) await this.#tools.pause();
-    const isCut = this.#conversation.tryCut();
     if (isCut) {
       // Recording a cut reads the whole history, and the last words should not wait for that.
       await nextTurn();

@@ -12,13 +12,14 @@ import type {
 import { z } from "zod";
 import { ToolError } from "../../errors.ts";
 import type { ToolResult } from "../../history/transcript.ts";
+import { explained } from "../../mcp/failures.ts";
 import type { ToolContext } from "../../run/context.ts";
 import type { PendingCall } from "../../run/pending-call.ts";
 import { Interim, ToolContent } from "../../run/returned.ts";
 import type { Run } from "../../run/run.ts";
 import { resultOf } from "./content.ts";
 import { type CallContext, CONTEXT } from "./context.ts";
-import { isInterruptError } from "./internals.ts";
+import { isInterruptError, isMcpTool, STRUCTURED_OUTPUT_TOOL } from "./internals.ts";
 import { answerTo, questionOf } from "./interrupts.ts";
 import { drain, type Emit } from "./relay.ts";
 
@@ -67,8 +68,7 @@ export async function runLeaf(execution: Execution, tool: Tool, ctx: ToolContext
 
   try {
     const { result: block } = await drain(next({ ...context, tool: standIn, toolUse }), emit);
-    if (block.error)
-      throw block.error instanceof z.ZodError ? new ToolError(z.prettifyError(block.error)) : block.error;
+    if (block.error) throw failureOf(tool, block.error);
     const result = resultOf(block);
     execution.returned = { block, result };
     return isDeferred && !result.isError ? new Interim(result) : new ToolContent(result);
@@ -77,4 +77,11 @@ export async function runLeaf(execution: Execution, tool: Tool, ctx: ToolContext
     execution.interruption = error;
     return Promise.race(error.interrupts.map((interrupt) => ctx.interrupt<never>(questionOf("tool", interrupt))));
   }
+}
+
+/** Any other tool's input was checked before it ran, so a ZodError there is its own code's, and stays on the server. */
+function failureOf(tool: Tool, error: Error): unknown {
+  if (isMcpTool(tool)) return explained(error, { hasBegun: false });
+  const isWrongAnswer = tool.name === STRUCTURED_OUTPUT_TOOL && error instanceof z.ZodError;
+  return isWrongAnswer ? new ToolError(z.prettifyError(error)) : error;
 }

@@ -1,19 +1,17 @@
-import type { AgentStreamEvent, ExecuteToolContext, Tool as StrandsTool, ToolResultBlock } from "@strands-agents/sdk";
+import type { ExecuteToolContext, ToolResultBlock } from "@strands-agents/sdk";
+import { deferred } from "../../abort.ts";
 import { textLength } from "../../history/size.ts";
 import { type Call, isBlank, type ToolResult } from "../../history/transcript.ts";
-import { isObject } from "../../json.ts";
 import { type Attempt, thrown } from "../../run/attempt.ts";
 import type { PendingCall } from "../../run/pending-call.ts";
 import { PAUSED } from "../../run/questions.ts";
-import { MALFORMED, WITHHELD } from "../../run/results.ts";
+import { WITHHELD } from "../../run/results.ts";
 import type { Run } from "../../run/run.ts";
 import type { Tool } from "../../run/tool.ts";
+import { type Adopt, attemptCall, RETURNED } from "./attempt.ts";
 import { resultBlockOf, resultOf } from "./content.ts";
 import type { Execution, ToolStream } from "./leaf.ts";
 import { relay } from "./relay.ts";
-
-/** Makes a tool of ours that runs the Strands tool in this execution. */
-export type Adopt = (tool: StrandsTool, execution?: Execution) => Tool;
 
 /** A call that has come back from its tool, and is on its way out through middleware and hooks. */
 interface Returning {
@@ -23,10 +21,18 @@ interface Returning {
   mayRetry: boolean;
 }
 
+/** A pass of a call that has not come back yet. Middleware may give up on it, and begin another. */
+interface Running {
+  execution: Execution;
+  attempt: Promise<Attempt | typeof PAUSED>;
+  /** Says that nobody may be reading its events any more. */
+  overtake(): void;
+}
+
 /** A bound on hooks that always ask for a retry. */
 const MAX_ATTEMPTS = 100;
 
-const RETURNED = "strands.returned";
+const STILL_RUNNING: Attempt = { result: WITHHELD, unknown: "timeout" };
 
 /** Takes the calls that Strands executes through the port: approved first, begun at most once, and then recorded. */
 export class ToolCalls {
@@ -35,6 +41,7 @@ export class ToolCalls {
   readonly #open = new Map<string, Call>();
   /** The calls that have stopped the agent, to wait for something that only the record knows of. */
   readonly #waiting = new Set<string>();
+  readonly #running = new Map<string, Running>();
   readonly #returning = new Map<string, Returning>();
 
   constructor(run: Run, adopt: Adopt) {
@@ -65,12 +72,18 @@ export class ToolCalls {
     if (earlier && !earlier.mayRetry) return { result: earlier.block };
     if (earlier) pending.logFailure(earlier.attempt);
 
-    const execution: Execution = { run, pending, context, next, emit: async () => {} };
+    let execution: Execution = { run, pending, context, next, emit: async () => {} };
     const tool = context.tool && this.#adopt(context.tool, execution);
-    const attempt = yield* relay<AgentStreamEvent, Attempt | typeof PAUSED>((emit) => {
-      execution.emit = emit;
-      return this.#attempt(execution, tool);
-    });
+    const running = this.#running.get(call.id);
+    let attempt: Attempt | typeof PAUSED;
+    if (running && !pending.isSafeToRetry(tool, STILL_RUNNING)) {
+      running.overtake();
+      ({ execution } = running);
+      attempt = await running.attempt;
+    } else {
+      attempt = yield* relay((emit: Execution["emit"]) => this.#begin(execution, tool, emit));
+    }
+    this.#running.delete(call.id);
 
     if (attempt === PAUSED) {
       // A call that waits for an approver has its interim result, and the model goes on.
@@ -86,24 +99,17 @@ export class ToolCalls {
       returned?.result === attempt.result ? returned.block : resultBlockOf(call, attempt.result, attempt.error);
     const count = (earlier?.count ?? 0) + 1;
     const mayRetry = count < MAX_ATTEMPTS && !run.signal.aborted && pending.isSafeToRetry(tool, attempt);
-    this.#returning.set(call.id, { attempt, block, count, mayRetry });
+    if (this.#open.has(call.id)) this.#returning.set(call.id, { attempt, block, count, mayRetry });
     return { result: block };
   }
 
-  async #attempt({ pending, context }: Execution, tool: Tool | undefined): Promise<Attempt | typeof PAUSED> {
-    const { call, foregone } = pending;
-    const isForPage = call.runBy === "frontend" && !call.malformed && !tool;
-    if (isForPage || !pending.isReady) return PAUSED;
-    const ended = foregone ?? (this.#run.noted(call.id, RETURNED) as Attempt | undefined);
-    if (ended) return ended;
-    const { input } = context.toolUse;
-    if (!isObject(input)) return pending.refuse({ result: MALFORMED });
-
-    const named = context.agent.toolRegistry.get(call.name);
-    const requested = named === context.tool ? tool : named && this.#adopt(named);
-    const verdict = await pending.authorize({ tool, requested, input });
-    if (verdict === PAUSED || "result" in verdict) return verdict;
-    return pending.attempt(tool, verdict.input);
+  #begin(execution: Execution, tool: Tool | undefined, emit: Execution["emit"]): Running["attempt"] {
+    const { id } = execution.pending.call;
+    const overtaken = deferred();
+    execution.emit = (event) => Promise.race([emit(event), overtaken.promise]);
+    const attempt = attemptCall(execution, tool, this.#adopt);
+    this.#running.set(id, { execution, attempt, overtake: overtaken.resolve });
+    return attempt;
   }
 
   /** Records the result as the hooks have left it. Resolves to false if the model should be sent another than `block`. */
@@ -114,8 +120,9 @@ export class ToolCalls {
     const isInvented = this.#waiting.has(block.toolUseId) || (!returning && run.signal.aborted);
     if (isInvented || !this.#open.has(block.toolUseId)) return false;
     const pending = run.call(block.toolUseId);
-    const attempt = endingOf(pending, block, returning);
+    const attempt = this.#running.has(block.toolUseId) ? givenUp(block) : endingOf(pending, block, returning);
     this.#open.delete(block.toolUseId);
+    this.#running.delete(block.toolUseId);
     this.#returning.delete(block.toolUseId);
     await pending.finish(attempt);
     const { call } = pending;
@@ -134,6 +141,11 @@ export class ToolCalls {
     for (const [id, { attempt }] of this.#returning) await this.#run.call(id).finish({ ...attempt, result: WITHHELD });
     this.#returning.clear();
   }
+}
+
+/** Middleware has answered for a call without waiting for its tool. */
+function givenUp(block: ToolResultBlock): Attempt {
+  return block.error ? { ...STILL_RUNNING, error: block.error } : { ...STILL_RUNNING, result: resultOf(block) };
 }
 
 function endingOf(pending: PendingCall, block: ToolResultBlock, returning: Returning | undefined): Attempt {

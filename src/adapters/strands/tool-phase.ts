@@ -12,10 +12,11 @@ import {
 import { type AssistantTurn, type Call, callsOf } from "../../history/transcript.ts";
 import type { Run } from "../../run/run.ts";
 import { isCall } from "./answer.ts";
+import type { Adopt } from "./attempt.ts";
 import { Interrupts } from "./interrupts.ts";
 import { toolUseOf } from "./messages.ts";
 import { inOrderOfExecution } from "./resume.ts";
-import { type Adopt, ToolCalls } from "./tool-calls.ts";
+import { ToolCalls } from "./tool-calls.ts";
 import { FIRST, LAST, type Wiring } from "./wiring.ts";
 
 interface Listener {
