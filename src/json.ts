@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonObject } from "./json-object.ts";
 
 export { isObject, type JsonObject };
@@ -28,6 +29,11 @@ export function digestOf(value: unknown): string {
 export function asStored<T>(value: T): T {
   const text = JSON.stringify(value);
   return text === undefined ? text : JSON.parse(text);
+}
+
+/** Whether two values would come back from the store the same, in any order of members. */
+export function isSameAsStored(one: unknown, other: unknown): boolean {
+  return JSON.stringify(one) === JSON.stringify(other) || isDeepStrictEqual(asStored(one), asStored(other));
 }
 
 /** For what a user's code returns: JSON would refuse a bigint, and turn a Map or a Set into `{}`. */

@@ -143,3 +143,13 @@ test.each([
   expect(JSON.stringify(chat.client.messages).includes("evil")).toBe(isHandedOver);
   expect(JSON.stringify(chat.client.messages)).not.toContain("ann");
 });
+
+test("a page's call whose arguments have a member named constructor is handed over, once", async () => {
+  const input = { newClass: { constructor: { parameters: [] } } };
+  const world = await strandsWorld(undefined, { replies: [[call("card", input)]] });
+  const chat = world.chat();
+  const { types } = await chat.say("Go");
+
+  expect(types.filter((type) => /^TOOL_CALL_START|SNAPSHOT$/.test(type))).toEqual(["TOOL_CALL_START"]);
+  expect(JSON.parse(chat.client.messages.at(-1).toolCalls[0].function.arguments)).toEqual(input);
+});

@@ -6,9 +6,8 @@ import {
   TextBlock,
   ToolUseBlock,
 } from "@strands-agents/sdk";
-import { dequal } from "dequal";
 import { type AssistantTurn, callsOf, type StopReason, textOf } from "../../history/transcript.ts";
-import { asStored } from "../../json.ts";
+import { asStored, isSameAsStored } from "../../json.ts";
 import type { ModelDelta } from "../../models/model.ts";
 import type { Draft } from "../../run/draft.ts";
 import { contentOf } from "./content.ts";
@@ -79,7 +78,7 @@ export class Answer {
     const text = textIn(content);
     const isSameText = text === textOf(turn.parts) || (text === this.#gathered && this.#draft.shown);
     const gistOf = ({ name, input }: { name: string; input: unknown }) => [name, input];
-    return isSameText && dequal(content.filter(isCall).map(gistOf), callsOf(turn).map(gistOf));
+    return isSameText && isSameAsStored(content.filter(isCall).map(gistOf), callsOf(turn).map(gistOf));
   }
 }
 

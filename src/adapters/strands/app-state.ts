@@ -1,12 +1,19 @@
 import type { Agent, JSONValue } from "@strands-agents/sdk";
-import { dequal } from "dequal";
 import type { AssistantTurn } from "../../history/transcript.ts";
+import { isSameAsStored, ownMember } from "../../json.ts";
 import type { Run } from "../../run/run.ts";
 
 type Values = Record<string, JSONValue>;
 
-const CHANGED = "strands.appState";
-const DELETED = "strands.appState.deleted";
+/** How `appState` differs from what the factory gave. */
+interface Changes {
+  set: Values;
+  deleted: string[];
+}
+
+const CHANGES = "strands.appState.changes";
+/** Threads of version 0.2.0 have this note instead, which holds all of `appState`. */
+const WHOLE = "strands.appState";
 
 /**
  * Keeps what has changed in `agent.appState` with the turn in which it did, so it follows the conversation's branch. What
@@ -31,10 +38,7 @@ export class AppState {
     const values = this.#agent.appState.getAll();
     const json = JSON.stringify(values);
     if (!evenIfUnchanged && json === this.#saved && !this.#isBehindCut()) return;
-    const changed = Object.entries(values).filter(([key, value]) => !dequal(value, this.#fromFactory[key]));
-    const deleted = Object.keys(this.#fromFactory).filter((key) => !Object.hasOwn(values, key));
-    this.#run.note(id, CHANGED, Object.fromEntries(changed));
-    if (deleted.length > 0 || this.#run.noted(id, DELETED)) this.#run.note(id, DELETED, deleted);
+    this.#run.note(id, CHANGES, changesFrom(this.#fromFactory, values));
     this.#saved = json;
     this.#savedWith = id;
   }
@@ -47,9 +51,17 @@ export class AppState {
 
 /** Lays what the newest of `turns` left over the factory's values. Returns the id of the turn that had it. */
 export function restoreAppState(run: Run, { appState }: Agent, turns: readonly { id: string }[]): string | undefined {
-  const id = turns.findLast((turn) => run.noted(turn.id, CHANGED) !== undefined)?.id;
+  const id = turns.findLast((turn) => run.noted(turn.id, CHANGES) ?? run.noted(turn.id, WHOLE))?.id;
   if (id === undefined) return undefined;
-  for (const [key, value] of Object.entries(run.noted(id, CHANGED) as Values)) appState.set(key, value);
-  for (const key of (run.noted(id, DELETED) ?? []) as string[]) appState.delete(key);
+  const noted = run.noted(id, CHANGES) as Changes | undefined;
+  const { set, deleted } = noted ?? changesFrom(appState.getAll(), run.noted(id, WHOLE) as Values);
+  for (const [key, value] of Object.entries(set)) appState.set(key, value);
+  for (const key of deleted) appState.delete(key);
   return id;
+}
+
+function changesFrom(before: Values, after: Values): Changes {
+  const changed = Object.entries(after).filter(([key, value]) => !isSameAsStored(value, ownMember(before, key)));
+  const deleted = Object.keys(before).filter((key) => !Object.hasOwn(after, key));
+  return { set: Object.fromEntries(changed), deleted };
 }

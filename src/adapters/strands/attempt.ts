@@ -1,8 +1,7 @@
 /** What becomes of a call that has passed the agent's hooks and middleware: it waits, is refused, or runs. */
 import type { Tool as StrandsTool } from "@strands-agents/sdk";
-import { dequal } from "dequal";
 import type { Call } from "../../history/transcript.ts";
-import { isObject } from "../../json.ts";
+import { isObject, isSameAsStored, ownMember } from "../../json.ts";
 import type { Attempt } from "../../run/attempt.ts";
 import { PAUSED } from "../../run/questions.ts";
 import { MALFORMED, notRun } from "../../run/results.ts";
@@ -46,5 +45,6 @@ export async function attemptCall(
 
 /** What a hook adds is for the server's tools, and is not missed by the page's. */
 function keepsArguments(input: unknown, call: Call): boolean {
-  return isObject(input) && Object.entries(call.input).every(([name, value]) => dequal(input[name], value));
+  if (!isObject(input)) return false;
+  return Object.entries(call.input).every(([name, value]) => isSameAsStored(ownMember(input, name), value));
 }

@@ -31,6 +31,8 @@ export class Conversation {
   constructor(run: Run, agent: Agent) {
     this.#run = run;
     this.#agent = agent;
+    // A factory may give every agent the same messages, and a summary's usage is traced to its run by them.
+    agent.messages = agent.messages.map((message) => message.clone());
     this.#given = [...agent.messages];
   }
 

@@ -3,22 +3,29 @@ import { type ContentBlock, Message, type MessageData, TextBlock, ToolResultBloc
 import type { Cut } from "../../run/omissions.ts";
 import { wordsOf } from "./content.ts";
 
-const LABEL = "[The conversation began with these messages, as JSON. Those that followed were left out.]\n";
+const LABEL = "[The conversation began with these messages, as JSON. Those that followed were left out.]";
 const NO_FILE = "[An attachment was left out.]";
 
 /** The text of a cut that leaves these messages in front. It has no files, since each later cut stores it again. */
 export function cutTextOf(inFront: readonly Message[], { hasPinned }: { hasPinned: boolean }): string {
   const words = inFront.map(wordsOf).join("\n\n");
   // A summary is a model's text, and must not pass for pinned messages.
-  if (!hasPinned && !words.startsWith(LABEL)) return words;
-  const kept = inFront.map(({ role, content }) => ({ role, content: content.map(withoutFiles) }));
-  return LABEL + JSON.stringify(kept);
+  if (!hasPinned && !words.includes(LABEL)) return words;
+  const kept = inFront.map(({ role, content }) => ({ role, content: content.filter(isLasting).map(withoutFiles) }));
+  return `${LABEL}\n${JSON.stringify(kept)}`;
 }
 
 /** Undefined if the cut has other text, such as a summary alone. */
 export function pinnedIn(cut: Cut | undefined): Message[] | undefined {
   if (!cut?.text.startsWith(LABEL)) return undefined;
-  return JSON.parse(cut.text.slice(LABEL.length)).map((data: MessageData) => Message.fromJSON(data));
+  // A deeper cut, made after an overflow, adds a line of its own.
+  const [, json] = cut.text.split("\n", 2);
+  return JSON.parse(json as string).map((data: MessageData) => Message.fromJSON(data));
+}
+
+/** Reasoning is signed for one model and prompt, and would be refused for good once either has changed. */
+function isLasting({ type }: ContentBlock): boolean {
+  return type !== "reasoningBlock";
 }
 
 function withoutFiles<Block extends ContentBlock | ToolResultBlock["content"][number]>(

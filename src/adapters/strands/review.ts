@@ -9,9 +9,9 @@ import {
   ExecuteToolStage,
   type ToolResultBlock,
 } from "@strands-agents/sdk";
-import { dequal } from "dequal";
 import { TurnbridgeError } from "../../errors.ts";
 import type { ToolResult } from "../../history/transcript.ts";
+import { isSameAsStored } from "../../json.ts";
 import type { Run } from "../../run/run.ts";
 import { resultBlockOf, resultOf } from "./content.ts";
 import { provideContext } from "./context.ts";
@@ -49,7 +49,7 @@ export async function reviewOutcome(run: Run, agent: Agent, callId: string, outc
   if (left?.error) throw left.error;
   if (!left || !isGiven) throw new TurnbridgeError("misconfigured", NOT_PASSED);
   // The block has only the outcome's text.
-  const isUnchanged = dequal(resultOf(left), resultOf(resultBlockOf(call, outcome)));
+  const isUnchanged = isSameAsStored(resultOf(left), resultOf(resultBlockOf(call, outcome)));
   return isUnchanged ? outcome : resultOf(left);
 }
 
