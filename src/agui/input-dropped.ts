@@ -1,5 +1,5 @@
 /** What a request held and the server does not know. AG-UI has a server strip that with a warning, and run. */
-import { camelCase, isObject } from "../json.ts";
+import { camelCase, isObject, ownMember } from "../json.ts";
 
 const MAX_NOTES = 20;
 const MAX_NOTE_LENGTH = 120;
@@ -33,7 +33,7 @@ export class Dropped {
       const value = given[name];
       if (value === kept[name] || value === null || value === "" || this.notes.size >= MAX_NOTES) continue;
       const keptName = camelCase(name);
-      const keptValue = Object.hasOwn(kept, keptName) ? kept[keptName] : undefined;
+      const keptValue = ownMember(kept, keptName);
       const path = at ? `${at}.${keptName}` : keptName;
       if (keptValue !== undefined) this.noteMembers(value, keptValue, path);
       else if (!UNUSED.has(path)) this.note(`the member ${path}`);

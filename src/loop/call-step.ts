@@ -1,11 +1,11 @@
 import type { ToolResult } from "../history/transcript.ts";
 import type { JsonObject } from "../json.ts";
-import { type Attempt, thrown } from "../run/attempt.ts";
+import { type Attempt, MAX_ATTEMPTS, thrown } from "../run/attempt.ts";
 import type { PendingCall } from "../run/pending-call.ts";
 import { PAUSED } from "../run/questions.ts";
 import { cancelled, WITHHELD } from "../run/results.ts";
 import type { Tool } from "../run/tool.ts";
-import { type Frame, hookContext, MAX_ATTEMPTS } from "./frame.ts";
+import { type Frame, hookContext } from "./frame.ts";
 
 /** With `refusal`, nothing should run. */
 interface Plan {

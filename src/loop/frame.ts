@@ -35,9 +35,6 @@ export interface Frame extends ModelFrame, LoopSettings {
   tools: ReadonlyMap<string, Tool>;
 }
 
-/** A bound on hooks that always ask for a retry. */
-export const MAX_ATTEMPTS = 100;
-
 export function cancelledByHook({ run }: ModelFrame, cancel: Stop): Halt {
   if (typeof cancel === "string") run.say(cancel);
   return { status: "cancelled", stopReason: "hook" };

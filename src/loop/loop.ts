@@ -57,8 +57,7 @@ async function converse(frame: Frame, steps: { taken: number }, input: string | 
       const halt = await toolStep(frame, turn);
       if (halt) return halt;
       prompt = undefined;
-    } else if (isLastStep) return { status: "finished", stopReason: turn.stopReason ?? "max_steps" };
-    else if (followsResults && isEmpty(turn)) prompt = NO_ANSWER;
+    } else if (followsResults && !isLastStep && isEmpty(turn)) prompt = NO_ANSWER;
     else return finishedBy(turn);
   }
   return OUT_OF_STEPS;

@@ -3,9 +3,10 @@ import { TurnbridgeError } from "../errors.ts";
 import { estimateRequestTokens } from "../history/size.ts";
 import { type AssistantTurn, type Turn, textOf, textPart } from "../history/transcript.ts";
 import type { Halt } from "../ledger/entries.ts";
+import { MAX_ATTEMPTS } from "../run/attempt.ts";
 import type { Draft } from "../run/draft.ts";
 import { ABORTED } from "../run/loop.ts";
-import { cancelledByHook, MAX_ATTEMPTS, type ModelFrame } from "./frame.ts";
+import { cancelledByHook, type ModelFrame } from "./frame.ts";
 import { generate } from "./generate.ts";
 import type { HookEvent, PlannedRequest, Stop } from "./hook-points.ts";
 

@@ -1,11 +1,13 @@
 /** What the checks on every model's options have in common. An ignored option could be a guardrail. */
+
 import { z } from "zod";
+import { ownMember } from "../json.ts";
 import { functionShape } from "../shapes.ts";
 
 /** An object with no other members. `advice` says what to write in place of a key that people often try. */
 export function only<Members extends z.ZodRawShape>(members: Members, advice: Record<string, string> = {}) {
   const known = Object.keys(members).join(", ");
-  const explain = (key: string) => `${key} is unknown: ${Object.hasOwn(advice, key) ? advice[key] : `use ${known}`}`;
+  const explain = (key: string) => `${key} is unknown: ${ownMember(advice, key) ?? `use ${known}`}`;
   return z.strictObject(members, {
     error: (issue) => (issue.code === "unrecognized_keys" ? explain(issue.keys[0] ?? "") : `expected { ${known} }`),
   });

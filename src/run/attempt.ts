@@ -26,6 +26,9 @@ export interface Attempt {
   isInterim?: boolean | undefined;
 }
 
+/** A bound on hooks that always ask for a retry. */
+export const MAX_ATTEMPTS = 100;
+
 export const ABORTED_ATTEMPT: Attempt = { result: unknownOutcome("the call was aborted"), unknown: "abort" };
 
 /** A snapshot ends at the first message that it has no room for. In UTF-8 this many characters take at most 9 MB. */

@@ -1,6 +1,7 @@
 /** A turn's calls, for a loop that has no hooks to put around them. */
 import { type AssistantTurn, type Call, callsOf, isBlank } from "../history/transcript.ts";
 import type { Halt } from "../ledger/entries.ts";
+import { LAST_STEP } from "./last-step.ts";
 import { ABORTED, WAITING } from "./loop.ts";
 import type { Run } from "./run.ts";
 import type { CallDisplay, Tool } from "./tool.ts";
@@ -32,7 +33,10 @@ export function haltAfterCalls(
 
 /** How a run ends at a turn without calls. */
 export function finishedBy(turn: AssistantTurn): Halt & { status: "finished" } {
-  return { status: "finished", stopReason: isEmpty(turn) ? "empty" : turn.stopReason };
+  const { stopReason, prompt } = turn;
+  if (stopReason) return { status: "finished", stopReason };
+  if (prompt?.endsWith(LAST_STEP)) return { status: "finished", stopReason: "max_steps" };
+  return { status: "finished", stopReason: isEmpty(turn) ? "empty" : undefined };
 }
 
 /** Whether the model has ended its turn without a word. */

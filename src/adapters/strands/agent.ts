@@ -1,22 +1,25 @@
 /** A Strands agent as a loop, at the top or below another. */
+
 import { type Agent, type Tool as StrandsTool, ToolStreamEvent, ToolStreamUpdateEvent } from "@strands-agents/sdk";
 import { ToolError } from "../../errors.ts";
 import { callsOf, type ToolResult, textPart } from "../../history/transcript.ts";
+import { ownMember } from "../../json.ts";
 import { loneCalls } from "../../run/lone-calls.ts";
 import { failed, type Loop, type Outcome, wasAborted } from "../../run/loop.ts";
 import { cancelled } from "../../run/results.ts";
 import type { Run } from "../../run/run.ts";
+import { finishedBy } from "../../run/settle.ts";
 import type { Subagent } from "../../run/subagent.ts";
 import type { Tool } from "../../run/tool.ts";
 import { traceAgent } from "../../telemetry.ts";
 import { AppState, restoreAppState } from "./app-state.ts";
-import { type Company, exclusively, settingFor } from "./company.ts";
+import { type Company, exclusively } from "./company.ts";
 import { Conversation } from "./conversation.ts";
 import { type AgentTool, isAgentTool, preservesContext } from "./internals.ts";
 import { type Handed, Invocation } from "./invocation.ts";
 import { type Execution, runLeaf } from "./leaf.ts";
 import { factsOf } from "./models.ts";
-import { CANCELLED, finishedBy, OUT_OF_STEPS } from "./outcome.ts";
+import { CANCELLED, OUT_OF_STEPS } from "./outcome.ts";
 import { resumeCall, resumeTurn } from "./resume.ts";
 import { reviewOutcome } from "./review.ts";
 import { adopt } from "./tools.ts";
@@ -148,8 +151,8 @@ export class AgentLoop implements Loop {
       taskOf: ({ input }) => [textPart(String(input))],
       serve: (run) => loop.serve(run),
       preserveContext: preservesContext(tool),
-      frontendTools: settingFor(subagents, tool.name)?.frontendTools,
-      timeoutMs: settingFor(tools, tool.name)?.timeoutMs,
+      frontendTools: ownMember(subagents, tool.name)?.frontendTools,
+      timeoutMs: ownMember(tools, tool.name)?.timeoutMs,
     };
   }
 }

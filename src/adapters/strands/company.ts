@@ -2,6 +2,7 @@ import { Agent, Graph, Swarm } from "@strands-agents/sdk";
 import { AgentNode, MultiAgentNode, type Node } from "@strands-agents/sdk/multiagent";
 import pLimit, { type LimitFunction } from "p-limit";
 import { TurnbridgeError } from "../../errors.ts";
+import { ownMember } from "../../json.ts";
 import { refuseStraySettings, type SettingsByTool } from "../../run/adopt.ts";
 import type { Run } from "../../run/run.ts";
 import type { Subagent } from "../../run/subagent.ts";
@@ -71,10 +72,10 @@ export class Company {
     const { tools: settings, frontendTools } = this.rules;
     const own = run.forcedTool === undefined ? agent.tools : [];
     const tools = new Map(
-      own.map(({ name }) => [name, { ...settingFor(frontendTools, name), ...settingFor(settings, name) }]),
+      own.map(({ name }) => [name, { ...ownMember(frontendTools, name), ...ownMember(settings, name) }]),
     );
     const ofPage = run.frontendTools.filter(({ name }) => !tools.has(name));
-    return { tools, frontendTools: new Map(ofPage.map(({ name }) => [name, settingFor(frontendTools, name) ?? {}])) };
+    return { tools, frontendTools: new Map(ofPage.map(({ name }) => [name, ownMember(frontendTools, name) ?? {}])) };
   }
 
   #admit(member: Member): void {
@@ -98,10 +99,6 @@ export function exclusively<T>(agent: Agent, work: () => Promise<T>): Promise<T>
   const queue: LimitFunction = Reflect.get(agent, QUEUE) ?? pLimit(1);
   Reflect.set(agent, QUEUE, queue);
   return queue(work);
-}
-
-export function settingFor<Setting>(settings: Readonly<Record<string, Setting>>, name: string): Setting | undefined {
-  return Object.hasOwn(settings, name) ? settings[name] : undefined;
 }
 
 /** Undefined for a node that runs code of its own, or a remote agent. */

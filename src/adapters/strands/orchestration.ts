@@ -6,13 +6,14 @@ import { traitsOf } from "../../models/bedrock/traits.ts";
 import { loneCalls } from "../../run/lone-calls.ts";
 import { ABORTED, type Loop, type Outcome, WAITING } from "../../run/loop.ts";
 import type { Run } from "../../run/run.ts";
+import { finishedBy } from "../../run/settle.ts";
 import { AgentLoop } from "./agent.ts";
 import { type Company, type Member, membersBelow, type Orchestrator } from "./company.ts";
 import { delegateTo, recordCall } from "./delegation.ts";
 import { policyOf, renderMessages } from "./messages.ts";
 import type { ModelFacts } from "./models.ts";
 import { orchestratorLoop, wayTo } from "./orchestrator.ts";
-import { CANCELLED, finishedBy } from "./outcome.ts";
+import { CANCELLED } from "./outcome.ts";
 
 /** Lets every kind of file through. Each node's agent fits them to its own model. */
 const ANY_MODEL: ModelFacts = {

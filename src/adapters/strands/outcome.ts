@@ -1,10 +1,10 @@
 import type { AgentResult } from "@strands-agents/sdk";
 import { TurnbridgeError } from "../../errors.ts";
-import { type AssistantTurn, callsOf, isBlank } from "../../history/transcript.ts";
+import type { AssistantTurn } from "../../history/transcript.ts";
 import type { Halt } from "../../ledger/entries.ts";
-import { LAST_STEP } from "../../run/last-step.ts";
 import { ABORTED, failed, type Outcome, WAITING } from "../../run/loop.ts";
 import type { Run } from "../../run/run.ts";
+import { finishedBy } from "../../run/settle.ts";
 
 export const CANCELLED: Halt = { status: "cancelled", stopReason: "hook" };
 export const OUT_OF_STEPS: Halt = { status: "cancelled", stopReason: "max_steps" };
@@ -16,17 +16,11 @@ export function outcomeOf(run: Run, result: AgentResult, turn: AssistantTurn | u
   const { stopReason, structuredOutput } = result;
   if (stopReason === "cancelled") return run.signal.aborted ? ABORTED : CANCELLED;
   if (stopReason === "limitTurns") return OUT_OF_STEPS;
-  return structuredOutput === undefined ? finishedBy(turn) : { status: "finished", output: structuredOutput };
+  if (structuredOutput !== undefined) return { status: "finished", output: structuredOutput };
+  return turn ? finishedBy(turn) : { status: "finished" };
 }
 
 export function pausedAt(run: Run, turn: AssistantTurn | undefined): Outcome {
   if (run.signal.aborted) return ABORTED;
   return turn && run.mustWait(turn) ? WAITING : failed(new TurnbridgeError("misconfigured", STRAY_INTERRUPT));
-}
-
-export function finishedBy(turn: AssistantTurn | undefined): Halt {
-  if (!turn || turn.stopReason || callsOf(turn).length > 0) return { status: "finished", stopReason: turn?.stopReason };
-  if (turn.prompt?.endsWith(LAST_STEP)) return { status: "finished", stopReason: "max_steps" };
-  const isEmpty = turn.parts.every((part) => isBlank(part) || part.type === "reasoning");
-  return { status: "finished", stopReason: isEmpty ? "empty" : undefined };
 }

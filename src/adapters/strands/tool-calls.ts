@@ -2,7 +2,7 @@ import type { ExecuteToolContext, ToolResultBlock } from "@strands-agents/sdk";
 import { deferred } from "../../abort.ts";
 import { textLength } from "../../history/size.ts";
 import { type Call, isBlank, type ToolResult } from "../../history/transcript.ts";
-import { type Attempt, thrown } from "../../run/attempt.ts";
+import { type Attempt, MAX_ATTEMPTS, thrown } from "../../run/attempt.ts";
 import type { PendingCall } from "../../run/pending-call.ts";
 import { PAUSED } from "../../run/questions.ts";
 import { WITHHELD } from "../../run/results.ts";
@@ -28,9 +28,6 @@ interface Running {
   /** Says that nobody may be reading its events any more. */
   overtake(): void;
 }
-
-/** A bound on hooks that always ask for a retry. */
-const MAX_ATTEMPTS = 100;
 
 const STILL_RUNNING: Attempt = { result: WITHHELD, unknown: "timeout" };
 

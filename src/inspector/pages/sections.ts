@@ -1,5 +1,7 @@
 /** The timeline: each run's heading, with its steps. */
+
 import type { ThreadKey } from "../../ledger/store.ts";
+import { addTo } from "../../lists.ts";
 import { formatCount, formatDuration, formatMoment } from "../format.ts";
 import { endingBadge } from "../timeline/describe.ts";
 import { type Badge, badge, type Section, type Step } from "../timeline/step.ts";
@@ -9,7 +11,7 @@ import { stepView } from "./step.ts";
 
 export function sectionsView(key: ThreadKey, steps: readonly Step[]): Html[] {
   const bySection = new Map<Section, Html[]>();
-  for (const step of steps) bySection.set(step.section, [...(bySection.get(step.section) ?? []), stepView(key, step)]);
+  for (const step of steps) addTo(bySection, step.section, stepView(key, step));
   return [...bySection].map(
     ([section, rows]) => html`<section class="run">${heading(section)}<ol>${rows}</ol></section>`,
   );

@@ -1,6 +1,8 @@
 /** Turns the calls of one answer into deltas, with the results of those that the provider runs itself. */
+
 import { isDeepStrictEqual } from "node:util";
 import { textPart } from "../../history/transcript.ts";
+import { addTo } from "../../lists.ts";
 import type { Block, Blocks } from "./blocks.ts";
 import { brokenStream } from "./errors.ts";
 import type { ProviderCalls } from "./provider-calls.ts";
@@ -78,7 +80,7 @@ export class CallReader {
 
   #open(nativeId: string, name: string, runByProvider = false): CallBlock {
     const call = { ...this.#blocks.open(), args: "", runByProvider, isConfirmed: false, hasResult: false };
-    this.#callsById.set(nativeId, [...(this.#callsById.get(nativeId) ?? []), call]);
+    addTo(this.#callsById, nativeId, call);
     this.#blocks.emit({ type: "call", block: call.number, nativeId, name, ...(runByProvider && { runByProvider }) });
     return call;
   }

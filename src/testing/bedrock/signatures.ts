@@ -1,5 +1,7 @@
 /** The signatures that an emulator has issued, and what Claude refuses of the reasoning that comes back. */
+
 import { digestOf } from "../../json.ts";
+import { addTo } from "../../lists.ts";
 import { type BedrockRequest, blocksOf, type ContentBlock, type Rule } from "./request.ts";
 
 const BINDS_REASONING = /claude-[a-z]+-(5-[1-9]\b|[6-9])/;
@@ -51,7 +53,7 @@ export function signatureRegister(checksText: boolean): Signatures {
         if (!BINDS_REASONING.test(request.modelId)) return;
         const follows = issued.at(-1) ?? signaturesIn(request.messages.flatMap(({ content }) => content)).at(-1);
         const binding = { prefix: prefixOf(request, request.messages.length), follows };
-        bindings.set(signature, [...(bindings.get(signature) ?? []), binding]);
+        addTo(bindings, signature, binding);
         issued.push(signature);
       };
     },

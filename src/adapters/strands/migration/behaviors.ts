@@ -12,12 +12,11 @@ import {
   ToolStreamUpdateEvent,
 } from "@strands-agents/sdk";
 import { textOf } from "../../../history/transcript.ts";
-import { isObject, type JsonObject } from "../../../json.ts";
+import { isObject, type JsonObject, ownMember } from "../../../json.ts";
 import type { Logger } from "../../../logger.ts";
 import type { Context } from "../../../run/context.ts";
 import type { CallDisplay } from "../../../run/tool.ts";
 import { isCall } from "../answer.ts";
-import { settingFor } from "../company.ts";
 import { contentOf, parsed } from "../content.ts";
 
 /** The part of the request that callbacks are given. */
@@ -92,7 +91,7 @@ export function addBehaviors(agent: Agent, ctx: Context, behaviors: Behaviors, l
   });
   agent.addHook(BeforeToolsEvent, async ({ message }) => {
     for (const use of message.content.filter(isCall)) {
-      const call = { ...callContextOf(ctx, use), behavior: settingFor(behaviors, use.name) ?? {} };
+      const call = { ...callContextOf(ctx, use), behavior: ownMember(behaviors, use.name) ?? {} };
       calls.set(use.toolUseId, call);
       if (isFresh) await mergeFrom(() => call.behavior.stateFromArgs?.(call));
     }
