@@ -1,5 +1,4 @@
 /** What the checks on every model's options have in common. An ignored option could be a guardrail. */
-
 import { z } from "zod";
 import { ownMember } from "../json.ts";
 import { functionShape } from "../shapes.ts";
