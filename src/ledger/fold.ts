@@ -5,7 +5,7 @@ import { Branches } from "./branches.ts";
 import type { Entry, EntryOf } from "./entries.ts";
 import { known } from "./known.ts";
 import { Pauses } from "./pauses.ts";
-import { asksChat, isFromServer, type MessageRecord, rootOf, type TurnRecord } from "./records.ts";
+import { asksChat, idOf, isFromServer, type MessageRecord, rootOf, type TurnRecord } from "./records.ts";
 import { Runs } from "./runs.ts";
 import { StateHistory } from "./state-history.ts";
 import { Turns } from "./turns.ts";
@@ -51,7 +51,10 @@ export class Fold {
   }
 
   needsArchiveToLeave(ids: readonly string[]): boolean {
-    return this.archive !== undefined && this.branches.idsFrom(ids).has(this.archive.through);
+    if (!this.archive || ids.length === 0) return false;
+    // What begins in the archive takes the cut with it, even if that ends at a note which stays on every branch.
+    const beginsInArchive = !this.branches.current.some((item) => idOf(item) === ids[0]);
+    return beginsInArchive || this.branches.idsFrom(ids).has(this.archive.through);
   }
 
   #addMessage({ message, hidden, outcomeOf }: EntryOf<"message">, position: number): void {

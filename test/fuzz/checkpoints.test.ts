@@ -95,6 +95,9 @@ async function play(moves, store) {
 
   async function make({ kind, calls, back, sendsAll }, number) {
     if (kind === "settle") return settle(back);
+    // A large thread gets a new checkpoint at every cut.
+    if (kind === "enlarge") return threads.update("ann", "thread", { state: { padding: "x".repeat(600_000) } });
+    if (kind === "shrink") return threads.update("ann", "thread", { state: {} });
     if (kind === "connect") return connect(sendsAll);
     if (kind === "duplicate") otherPage = page.duplicate();
     if (kind === "switch") [page, otherPage] = [otherPage, page];
@@ -121,6 +124,7 @@ async function play(moves, store) {
 const withoutIds = (value) => JSON.parse(JSON.stringify(value).replace(/[0-9a-f]{8}-[0-9a-f-]{27}/g, "id"));
 
 const plain = (kind, more = {}) => ({ kind, calls: "work", back: 0, sendsAll: false, ...more });
+const LARGE = [plain("enlarge"), plain("shrink")];
 const typed = (count) => Array(count).fill(plain("type"));
 
 /** Resolves to how many checkpoints were made. A thread has none while its first calls wait for an outcome. */
@@ -136,8 +140,8 @@ async function expectSameWithoutCheckpoint(moves) {
 test("a thread gives the same model requests, pages and listing with and without its checkpoint", TIMEOUT, async () => {
   const [early, late] = [fc.array(move, { minLength: 2, maxLength: 4 }), fc.array(move, { minLength: 10 })];
   let checkpoints = 0;
-  await fuzz(5, fc.tuple(early, late), async ([first, last]) => {
-    checkpoints += await expectSameWithoutCheckpoint([...typed(1), ...first, ...typed(PAST), ...last]);
+  await fuzz(5, fc.tuple(fc.constantFrom([], LARGE), early, late), async ([size, first, last]) => {
+    checkpoints += await expectSameWithoutCheckpoint([...typed(1), ...size, ...first, ...typed(PAST), ...last]);
   });
   expect(checkpoints).toBeGreaterThan(0);
 });
@@ -151,5 +155,18 @@ test("so it does for a page that connects after another has gone on, or back", a
 test("so it does after a rewind that leaves the question of the cut, and not the note at which that ends", async () => {
   const [rewind, sentWhole] = [plain("rewind", { back: 4 }), plain("type", { sendsAll: true })];
   const moves = [...typed(29), plain("replace"), ...typed(2), sentWhole, rewind, ...typed(3)];
+  expect(await expectSameWithoutCheckpoint(moves)).toBeGreaterThan(0);
+});
+
+test("so it does after a rewind from before the checkpoint, whose cut ends at a note that stays", async () => {
+  const moves = [
+    ...typed(1),
+    ...LARGE,
+    ...typed(29),
+    plain("rewind"),
+    ...typed(4),
+    plain("rewind", { back: 5 }),
+    ...typed(1),
+  ];
   expect(await expectSameWithoutCheckpoint(moves)).toBeGreaterThan(0);
 });
