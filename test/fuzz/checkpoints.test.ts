@@ -170,3 +170,8 @@ test("so it does after a rewind from before the checkpoint, whose cut ends at a 
   ];
   expect(await expectSameWithoutCheckpoint(moves)).toBeGreaterThan(0);
 });
+
+test("so it does for a page that lacks the first messages, and asks again on a branch that was left", async () => {
+  const moves = [...typed(2), ...LARGE, plain("switch"), ...typed(8), plain("rewind"), plain("regenerate")];
+  expect(await expectSameWithoutCheckpoint(moves)).toBeGreaterThan(0);
+});

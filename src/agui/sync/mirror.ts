@@ -39,6 +39,9 @@ export interface MirrorOptions extends Pick<ViewOptions, "argsSoFar"> {
   isShown(record: CallRecord): boolean;
 }
 
+/** Stands for the conversation's first message, which may lie before the checkpoint. */
+const THE_START = Symbol("the start");
+
 /** Keeps one client in step with the conversation that the model is given. */
 export class Mirror {
   readonly thread: Thread;
@@ -58,6 +61,7 @@ export class Mirror {
   catchUp(): void {
     const compared = this.#options.replay ? this.#changedByServer() : this.#fromFirstSent();
     if (compared === "everything") this.snapshot();
+    if (compared === "everything anew") this.snapshot(THE_START);
     if (typeof compared === "string") return;
     const wanted = this.#view().messages(this.#inRecordedShape(compared.conversation));
     const correction = reconcile(wanted, this.#inRecordedShape(compared.holdings));
@@ -102,7 +106,7 @@ export class Mirror {
     }
   }
 
-  snapshot(reorderFrom?: string): void {
+  snapshot(reorderFrom?: string | typeof THE_START): void {
     const { opening, replay, channel, legacy, urlOf } = this.#options;
     const messages = this.#withReasoningSettled(this.#view().messages(this.#conversation()));
     const options = {
@@ -110,10 +114,12 @@ export class Mirror {
       urlOf,
       legacy,
       mustBeWhole: replay !== undefined,
-      reorderFrom,
       onFailure: channel.onFileFailure,
     };
-    channel.sendLater(async () => snapshotEvents([...(await this.#archivedMessages()), ...messages], options));
+    channel.sendLater(async () => {
+      const all = [...(await this.#archivedMessages()), ...messages];
+      return snapshotEvents(all, { ...options, reorderFrom: reorderFrom === THE_START ? all[0]?.id : reorderFrom });
+    });
   }
 
   #conversation(): readonly ReplayedMessage[] {
@@ -168,6 +174,7 @@ export class Mirror {
     // One that begins with a deleted or abandoned conversation holds no part of this one before it.
     const first = holdings.messages.find(({ role }) => role !== "reasoning") as ReplayedMessage;
     const beginsElsewhere = isAstray || ![first.id, ...idsIn(first)].some((id) => itemNamed(this.thread, id));
+    if (beginsElsewhere && this.thread.archive) return from < 0 ? "everything" : "everything anew";
     // One that has gone back behind all of its messages still lacks what the server said on the branch that it left.
     const toldFrom = timeline.slice(0, from).findLastIndex((item) => !isFromServer(item)) + 1;
     return {
@@ -202,7 +209,10 @@ export class Mirror {
 }
 
 type Compared =
-  { conversation: readonly ReplayedMessage[]; holdings: readonly ReplayedMessage[] } | "nothing" | "everything";
+  | { conversation: readonly ReplayedMessage[]; holdings: readonly ReplayedMessage[] }
+  | "nothing"
+  | "everything"
+  | "everything anew";
 
 /** An edit that was turned back stays on the page, in place of the stored message with its id. */
 function withUnstored(stored: ReplayedMessage[], { unstored }: Opening): ReplayedMessage[] {
