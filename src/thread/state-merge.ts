@@ -12,7 +12,8 @@ export function mergeState(base: unknown, current: unknown, changed: unknown): u
   if (isObject(current) && isObject(changed)) return mergeObjects(isObject(base) ? base : {}, current, changed);
   if (Array.isArray(current) && Array.isArray(changed))
     return mergeLists(Array.isArray(base) ? base : [], current, changed);
-  return changed;
+  // dequal never finds two objects equal that have an object named `constructor`.
+  return JSON.stringify(base) === JSON.stringify(changed) ? current : changed;
 }
 
 function mergeObjects(base: JsonObject, current: JsonObject, changed: JsonObject): JsonObject {
