@@ -1,6 +1,7 @@
 /** What each entry does to a thread. A part that needs no other has a file of its own. */
 import { TurnbridgeError } from "../errors.ts";
 import type { JsonObject } from "../json.ts";
+import { addTo } from "../lists.ts";
 import { Branches } from "./branches.ts";
 import type { Entry, EntryOf } from "./entries.ts";
 import { known } from "./known.ts";
@@ -43,7 +44,7 @@ export class Fold {
       case "once": case "activity": case "note": return this.turns.annotate(entry);
       case "state": return this.#saveState(entry);
       case "summary": return this.summaries.push(entry);
-      case "blocked": return this.blocked.set(entry.messageId, [...(this.blocked.get(entry.messageId) ?? []), entry]);
+      case "blocked": return addTo(this.blocked, entry.messageId, entry);
       case "branch": return this.#leave(entry.left);
       case "updated": case "restarted": case "archive": return this.#describe(entry);
       default: throw new TurnbridgeError("store_failed", "This thread was written by a newer turnbridge. Upgrade this one.");

@@ -126,7 +126,7 @@ export type Signal = "stop" | "follow";
  * Every method is atomic, also between processes. It rejects if the storage fails, and never waits without a deadline.
  * A lease is *held* until it is released or another holder acquires it, which is possible once it has expired by the
  * store's clock. Until then it is *live*. A method that takes a lease does nothing unless that is held, and the
- * boolean that it returns says whether it was.
+ * boolean that it returns says whether it was. A list of records that a method returns is the caller's, who may empty it.
  */
 export interface Store {
   /** Names the storage, without secrets. Two stores with the same location hold the same threads. */
