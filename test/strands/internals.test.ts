@@ -1,5 +1,7 @@
 /** A release of Strands that changes what src/adapters/strands/internals.ts reads fails here first. */
-import { Agent, SNAPSHOT_SCHEMA_VERSION, tool } from "@strands-agents/sdk";
+import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { Agent, McpClient, SNAPSHOT_SCHEMA_VERSION, tool } from "@strands-agents/sdk";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import * as internals from "../../src/adapters/strands/internals.ts";
@@ -25,6 +27,15 @@ test("a zod tool shows its schema", () => {
   expect(internals.zodSchemaOf(define({ inputSchema }))).toBe(inputSchema);
   expect(internals.zodSchemaOf(define({ inputSchema: { type: "object" } }))).toBeUndefined();
   expect(internals.zodSchemaOf(define({}))).toBeUndefined();
+});
+
+test("an MCP client's tool shows that it is one", async () => {
+  const server = new McpServer({ name: "bank", version: "1" });
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  server.registerTool("pay", { description: "Pays" }, () => ({ content: [] }));
+  await server.connect(far);
+  const [ofMcp] = await new McpClient({ transport: near }).listTools();
+  expect([ofMcp, (await agentWith()).asTool()].map(internals.isMcpTool)).toEqual([true, false]);
 });
 
 test("a silenced agent prints nothing", async () => {
