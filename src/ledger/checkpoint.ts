@@ -36,7 +36,8 @@ export function windowOf(thread: Thread): Window | undefined {
 }
 
 /** Returns undefined if the records speak of something that the checkpoint leaves out. */
-export function foldFrom(checkpoint: Checkpoint, records: readonly string[]): Thread | undefined {
+export function foldFrom(checkpoint: Checkpoint | undefined, records: readonly string[]): Thread | undefined {
+  if (!checkpoint) return new Thread().load(records);
   try {
     const thread = new Thread().load([checkpoint.body]);
     thread.size = thread.archive?.size ?? 0;

@@ -62,7 +62,7 @@ export class Ledger {
   async load(acquired: Acquired): Promise<void> {
     const { checkpoint, records } = await this.#options.loader.orReadAgain(acquired, () => this.#acquireAgain());
     this.length = (checkpoint?.length ?? 0) + records.length;
-    const thread = checkpoint ? foldFrom(checkpoint, records) : new Thread().load(records);
+    const thread = foldFrom(checkpoint, records);
     records.length = 0;
     this.#checkpoint = checkpoint && { ...checkpoint, through: thread ? thread.archive?.through : UNUSABLE };
     if (thread) this.#use(thread);

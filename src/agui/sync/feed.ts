@@ -94,7 +94,7 @@ export class Feed {
   async #open(fromCheckpoint: boolean): Promise<void> {
     const reading = await this.#loader.read(this.#host.store, this.#key, { fromCheckpoint });
     const { checkpoint, records } = reading;
-    const thread = checkpoint ? foldFrom(checkpoint, records) : new Thread().load(records);
+    const thread = foldFrom(checkpoint, records);
     if (!thread) return this.#open(false);
     this.thread = thread;
     thread.storedPosition = Number.POSITIVE_INFINITY;
