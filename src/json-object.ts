@@ -4,3 +4,8 @@ export type JsonObject = { [key: string]: unknown };
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+/** For a name that a model or a client chose, which may be `constructor`. */
+export function ownMember<Value>(record: Readonly<Record<string, Value>> | undefined, name: string): Value | undefined {
+  return record && Object.hasOwn(record, name) ? record[name] : undefined;
+}

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { isObject, type JsonObject } from "./json-object.ts";
+import { isObject, type JsonObject, ownMember } from "./json-object.ts";
 
-export { isObject, type JsonObject };
+export { isObject, type JsonObject, ownMember };
 
 export type JsonSchema = JsonObject;
 
@@ -61,9 +61,4 @@ export function camelCased(value: unknown): unknown {
 
 export function camelCase(name: string): string {
   return name.includes("_") ? name.replace(/(?<=[a-z])_([a-z])/g, (_, letter: string) => letter.toUpperCase()) : name;
-}
-
-/** For a name that a model or a client chose, which may be `constructor`. */
-export function ownMember<Value>(record: Readonly<Record<string, Value>> | undefined, name: string): Value | undefined {
-  return record && Object.hasOwn(record, name) ? record[name] : undefined;
 }

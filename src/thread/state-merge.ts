@@ -1,6 +1,6 @@
 // Pages merge too, so nothing here may need Node.
 import { dequal } from "dequal";
-import { isObject, type JsonObject } from "../json-object.ts";
+import { isObject, type JsonObject, ownMember } from "../json-object.ts";
 
 /**
  * Makes the change from `base` to `changed` on `current`, which has moved on from `base` as well. Where both changed
@@ -17,9 +17,11 @@ export function mergeState(base: unknown, current: unknown, changed: unknown): u
 }
 
 function mergeObjects(base: JsonObject, current: JsonObject, changed: JsonObject): JsonObject {
-  const own = (object: JsonObject, name: string) => (Object.hasOwn(object, name) ? object[name] : undefined);
   const names = new Set([...Object.keys(current), ...Object.keys(changed)]);
-  const merged = [...names].map((name) => [name, mergeState(own(base, name), own(current, name), own(changed, name))]);
+  const merged = [...names].map((name) => [
+    name,
+    mergeState(ownMember(base, name), ownMember(current, name), ownMember(changed, name)),
+  ]);
   return Object.fromEntries(merged.filter(([, value]) => value !== undefined));
 }
 
