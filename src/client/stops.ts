@@ -15,7 +15,11 @@ const REPEAT_AFTER_MS = [250, 500, 1000, 2000];
 const stops = new Map<string, Stop>();
 
 /** Never rejects. With `mayBeEarly` it asks again for as long as the server finds nothing to stop. */
-export async function stopRun(threadId: string, request: RequestStop, { mayBeEarly }: { mayBeEarly: boolean }) {
+export async function stopRun(
+  threadId: string,
+  request: RequestStop,
+  { mayBeEarly }: { mayBeEarly: boolean },
+): Promise<void> {
   const stop: Stop = { answered: Promise.resolve(), isWanted: true };
   function ask(): ReturnType<RequestStop> {
     const answered = request().catch(warnOfFailure);

@@ -12,7 +12,9 @@ export function withoutPageOnlyResults(tools: readonly Tool[]): Plugin {
 
 /** Puts a note in place of each result of these tools. */
 export function withoutResultsOf(names: ReadonlySet<string>, turns: readonly Turn[]): Turn[] {
-  const withheld = (part: AssistantPart) =>
-    part.type === "call" && part.result && names.has(part.name) ? { ...part, result: PAGE_ONLY } : part;
+  function withheld(part: AssistantPart): AssistantPart {
+    const isPageOnly = part.type === "call" && part.result && names.has(part.name);
+    return isPageOnly ? { ...part, result: PAGE_ONLY } : part;
+  }
   return turns.map((turn) => (turn.role === "user" ? turn : { ...turn, parts: turn.parts.map(withheld) }));
 }

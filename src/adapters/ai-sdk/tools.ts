@@ -97,7 +97,7 @@ async function guardsOf(setup: Setup, name: string, tool: SdkTool, toolCallId: s
     name,
     description: typeof tool.description === "string" ? tool.description : "",
     parameters: await schemaOf(setup.library, tool.inputSchema).jsonSchema,
-    validate: (input: unknown) => checkInput(setup, name, tool, input),
+    validate: (input: unknown) => validateAndRefine(setup, name, tool, input),
     needsApproval,
   };
   return { guards, options, refuseIfDenied };
@@ -130,7 +130,12 @@ async function execute(tool: SdkTool, input: unknown, options: ExecutionOptions,
   }
 }
 
-async function checkInput({ library, call }: Setup, name: string, tool: SdkTool, input: unknown): Promise<Checked> {
+async function validateAndRefine(
+  { library, call }: Setup,
+  name: string,
+  tool: SdkTool,
+  input: unknown,
+): Promise<Checked> {
   const checked = await validate(library, tool.inputSchema, input);
   const refine = ownMember(call.experimental_refineToolInput, name);
   return refine && checked.problem === undefined ? { value: await refine(checked.value) } : checked;

@@ -66,10 +66,15 @@ function matchCopies(
     while (namesakes && copies.has(namesakes.messages[namesakes.next] as Message)) namesakes.next++;
     const message = namesakes?.messages[namesakes.next];
     if (message) copies.set(message, { copy, index });
-    // A second result for one call may be a stand-in, and a second copy of anything else does no harm.
-    else hasSurplus ||= !namesakes || (copy.role === "tool" && differs(copy, namesakes.messages[0] as Message));
+    else hasSurplus ||= !isHarmlessRepeat(copy, namesakes?.messages[0]);
   }
   return { copies, hasSurplus };
+}
+
+/** A second result for one call may be a stand-in, and a second copy of anything else does no harm. */
+function isHarmlessRepeat(copy: ReplayedMessage, original: Message | undefined): boolean {
+  if (!original) return false;
+  return copy.role !== "tool" || !differs(copy, original);
 }
 
 /** What a message is known by, the surest first. Some clients give messages no ids, or ids of their own. */
